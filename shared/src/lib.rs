@@ -1,0 +1,15 @@
+//! Weir's decisions. Nothing here touches a database, a broker or a clock: time is always an argument.
+
+pub mod condition;
+
+pub mod ids;
+
+pub mod job;
+
+pub mod keys;
+
+pub mod project;
+
+pub mod properties;
+
+pub mod status;
