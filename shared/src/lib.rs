@@ -8,6 +8,8 @@ pub mod job;
 
 pub mod keys;
 
+pub mod limits;
+
 pub mod project;
 
 pub mod properties;
