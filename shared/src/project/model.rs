@@ -88,6 +88,23 @@ pub struct TriggerDependency {
     pub params: Values,
 }
 
+impl Node {
+    /// A node at the project's root that has no type or links yet.
+    pub(super) fn new(name: Arc<str>, location: Location, properties: Properties) -> Self {
+        Self {
+            name,
+            job_type: Arc::default(),
+            location,
+            depends_on: Vec::new(),
+            condition: None,
+            embeds: None,
+            properties,
+            scope: None,
+            directory: Arc::default(),
+        }
+    }
+}
+
 impl Project {
     /// The shared properties that `node` sees, lowest layer first.
     pub fn shared_properties(&self, node: &Node) -> Vec<&Properties> {
