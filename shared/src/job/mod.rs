@@ -1,5 +1,27 @@
 //! Turns a job's properties into the commands that an attempt runs.
 
+mod argv;
+mod budget;
+mod built_ins;
+mod commands;
+mod expansion;
+mod listing;
+mod numbers;
+mod outputs;
+mod prepare;
+mod resolver;
+mod secrets;
+mod shell;
 mod spec;
+#[cfg(test)]
+pub(crate) mod testing;
+mod text;
+mod types;
 
+pub use argv::split_command;
+pub use outputs::parse_outputs;
+pub use prepare::{Host, Launch, prepare};
+pub use resolver::Resolver;
+pub use secrets::is_secret_key;
 pub use spec::JobSpec;
+pub use types::{JobTypes, SHIPPED_TYPES, is_shipped_type};
