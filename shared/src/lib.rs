@@ -2,6 +2,8 @@
 
 pub mod condition;
 
+pub mod cron;
+
 pub mod ids;
 
 pub mod job;
