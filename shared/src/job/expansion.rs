@@ -6,6 +6,7 @@
 use jiff::ZonedDateTime;
 
 use super::budget::Budget;
+use super::expression;
 use super::secrets::is_secret_key;
 use super::text::{Draft, Mark, Resolved, is_data};
 use crate::properties::Property;
@@ -35,7 +36,7 @@ impl<'a> Expansion<'a> {
 
     /// Reads on to the end of the value, or to the end of the next reference, which `substitute` must then replace.
     /// An error continues a sentence whose subject is the property.
-    pub fn advance(&mut self, _now: Option<&ZonedDateTime>, budget: &mut Budget) -> Result<Option<Opening>, String> {
+    pub fn advance(&mut self, now: Option<&ZonedDateTime>, budget: &mut Budget) -> Result<Option<Opening>, String> {
         let value = &*self.property.value;
         while let Some(skipped) = value[self.read..].bytes().position(|byte| matches!(byte, b'$' | b'(' | b')' | b'}'))
         {
@@ -56,7 +57,9 @@ impl<'a> Expansion<'a> {
                 }
                 [b')', ..] => {
                     self.copy(1);
-                    self.parentheses.pop();
+                    if let Some(Some(opening)) = self.parentheses.pop() {
+                        self.evaluate(opening, now, budget)?;
+                    }
                 }
                 [b'}', ..] => {
                     self.copy(1);
@@ -72,6 +75,22 @@ impl<'a> Expansion<'a> {
         self.copy(value.len() - self.read);
         budget.fits(self.draft.text().len())?;
         Ok(None)
+    }
+
+    /// Replaces the `$(...)` that has just closed with its value, if it has one. What data went into is data.
+    fn evaluate(&mut self, opening: Opening, now: Option<&ZonedDateTime>, budget: &mut Budget) -> Result<(), String> {
+        let evaluated = expression::evaluate(self.inside(opening), now, budget)
+            .map_err(|cause| format!("cannot evaluate {}: {cause}", self.show_as_written(opening, "an expression")));
+        let Some(value) = evaluated? else { return Ok(()) };
+        while self.references.pop_if(|reference| reference.in_value > opening.in_value).is_some() {}
+        let had_data = self.draft.cut(opening.in_draft);
+        budget.fits(self.draft.text().len() + value.len())?;
+        if had_data {
+            self.draft.push_data(&value)
+        } else {
+            self.draft.push_code(&value)
+        }
+        Ok(())
     }
 
     fn copy(&mut self, bytes: usize) {

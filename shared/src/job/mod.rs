@@ -5,6 +5,7 @@ mod budget;
 mod built_ins;
 mod commands;
 mod expansion;
+mod expression;
 mod listing;
 mod numbers;
 mod outputs;

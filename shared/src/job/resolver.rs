@@ -218,3 +218,6 @@ pub(super) fn describe(property: &Property) -> String {
         Origin::BuiltIn => format!("`{key}`"),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -78,7 +78,10 @@ const LITERAL_DOCUMENT: &str =
 
 impl Script {
     fn push_data(&mut self, data: &str, values: &mut ShellValues) -> Result<(), String> {
-        let unquoted = matches!(self.contexts.last(), None | Some(Context::Subshell { .. } | Context::Backticks));
+        let unquoted = matches!(
+            self.contexts.last(),
+            None | Some(Context::Subshell { .. } | Context::Backticks | Context::Comment)
+        );
         match self.dangling.take() {
             Some(b'\\') if unquoted => drop(self.text.pop()),
             Some(_) => self.text.insert(self.text.len() - 1, '\\'),
@@ -164,7 +167,9 @@ impl Script {
         match (self.contexts.last_mut(), rest) {
             (_, [b'\'', ..]) => self.contexts.push(Context::SingleQuotes),
             (_, [b'"', ..]) => self.contexts.push(Context::DoubleQuotes),
-            (_, [b'#', ..]) if starts_word => self.contexts.push(Context::Comment),
+            (_, [b'#', ..]) if starts_word && !matches!(before, [.., b')'] | [.., b'\\', b' ']) => {
+                self.contexts.push(Context::Comment)
+            }
             (_, [b'(', ..]) => self.contexts.push(Context::Subshell { open_cases: 0 }),
             (Some(Context::Subshell { open_cases: 0 }), [b')', ..]) => drop(self.contexts.pop()),
             (Some(Context::Subshell { open_cases }), _) if is_keyword(b"case") => *open_cases += 1,
@@ -224,3 +229,6 @@ fn starts_command(before: &[u8]) -> bool {
     let openers: [&[u8]; 10] = [b"\n", b";", b"&", b"|", b"(", b")", b"{", b" then", b" do", b" else"];
     openers.iter().any(|opener| before[..end].ends_with(opener))
 }
+
+#[cfg(test)]
+mod tests;

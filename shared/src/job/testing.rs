@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jiff::{Timestamp, ZonedDateTime};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Host, JobSpec, JobTypes, Launch, prepare};
@@ -9,9 +10,13 @@ use crate::ids::{AttemptId, NodeId, RunId};
 use crate::limits::Limits;
 use crate::properties::{Location, Origin, Properties, Property};
 
-/// A Friday, and already the first of March in Shanghai.
-pub const TIME: &str = "2024-02-29T19:04:05.017Z";
-pub const ZONE: &str = "Asia/Shanghai";
+/// In Shanghai it is already Friday the first of March.
+const TIME: &str = "2024-02-29T19:04:05.017Z";
+const ZONE: &str = "Asia/Shanghai";
+
+pub fn now() -> ZonedDateTime {
+    TIME.parse::<Timestamp>().unwrap().in_tz(ZONE).unwrap()
+}
 
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {

@@ -114,9 +114,10 @@ impl Definition {
     }
 
     pub fn check_is_common(&self) -> Result<(), String> {
-        if self.extends.is_some() || self.action.is_some() {
+        let describes_one_type = self.extends.is_some() || self.action.is_some() || self.memory.is_some();
+        if describes_one_type || self.proxy_user.is_some() || self.filtered.is_some() {
             return Err(
-                "common.toml: it applies to every type, so it cannot have `extends`, `commands` or `argv`".into()
+                "common.toml: it applies to every type, so it holds only `defaults`, `env` and `private`".into()
             );
         }
         Ok(())

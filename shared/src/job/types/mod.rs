@@ -127,3 +127,6 @@ impl Catalogue {
         Ok(merged)
     }
 }
+
+#[cfg(test)]
+mod tests;
