@@ -52,7 +52,8 @@ fn expressions_see_substituted_text_and_inner_results() {
         ("$(1+1) $(pwd) $(2+2)", "2 $(pwd) 4"),
         ("$(seq $(${n}-1)) $((i+${n}))", "$(seq 4) $((i+5))"),
         ("$( $(1+1)", "$( 2"),
-        ("$('${')n}", "${n}"),
+        ("$('${')n} $('$'){HOME}", "${n} ${HOME}"),
+        ("$(''.format('%02d', 08 / 6 * 6))", "06"),
         (r#"$(new("org.joda.time.DateTime").minusDays(${n}).toString("yyyy-MM-dd HH"))"#, "2024-02-25 03"),
     ]);
 }

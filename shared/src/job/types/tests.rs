@@ -115,6 +115,21 @@ fn spark_gets_options_then_the_application_then_its_arguments() {
 }
 
 #[test]
+fn spark_gives_jvm_args_to_the_submitting_jvm() {
+    let options = Job::of_type("spark", "execution-jar=a.py\njvm.args='-Dx=a b'").variable("SPARK_SUBMIT_OPTS");
+    assert_mentions(&options.unwrap(), "'-Dazkaban.jobid=load' '-Dx=a b'");
+}
+
+#[test]
+fn the_examples_in_the_docs_are_valid() {
+    let blocks = include_str!("../../../../docs/job-types.md").split("```toml\n# ").skip(1);
+    let files: Vec<_> = blocks.filter_map(|block| block.split_once("```")?.0.split_once('\n')).collect();
+    assert_eq!(files.len(), 4);
+    let job = Job::of_type("sql", "sql.file=a.sql\nvar.day=2024-03-01").with_site_files(&files);
+    assert_eq!(job.argv(), "psql|--host=warehouse|-v|day=2024-03-01|-f|a.sql");
+}
+
+#[test]
 fn the_start_of_a_jars_name_must_fit_only_one() {
     let job = |name| {
         Job::of_type("spark", &format!("execution-jar={name}"))
