@@ -30,6 +30,10 @@ impl Budget {
         self.steps.update(|done| done.saturating_add(steps));
     }
 
+    pub fn is_spent(&self) -> bool {
+        self.check("").is_err()
+    }
+
     /// Fails, blaming `file`, once more has been charged than a project may have.
     pub fn check(&self, file: &str) -> Result<(), Diagnostic> {
         let excess = if self.values.get() > MAX_VALUES {

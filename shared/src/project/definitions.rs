@@ -67,17 +67,26 @@ pub(super) fn folders_from(folder: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(folder), |folder| (!folder.is_empty()).then(|| split(folder).0))
 }
 
-fn with_extension<'a>(paths: &'a [Arc<str>], extension: &str) -> Vec<&'a Arc<str>> {
+/// Warns of a file that would be among them but for the case of its extension.
+fn with_extension<'a>(paths: &'a [Arc<str>], extension: &str, report: &mut Report) -> Vec<&'a Arc<str>> {
     let is_hidden = |path: &str| {
         let (folder, name) = split(path);
         name.starts_with('.') || folder.split('/').any(|part| part == IGNORED_FOLDER || part == "__MACOSX")
     };
-    paths.iter().filter(|path| path.ends_with(extension) && !is_hidden(path)).collect()
+    let has_it = |path: &str| path.rfind('.').is_some_and(|dot| path[dot..].eq_ignore_ascii_case(extension));
+    let candidates = paths.iter().filter(|path| has_it(path) && !is_hidden(path));
+    let (exact, miscased): (Vec<_>, Vec<_>) = candidates.partition(|path| path.ends_with(extension));
+    for path in miscased {
+        let message = "the file is not read, because its extension is not in lower case";
+        report.warn(Diagnostic::of(path, message, format!("if it is a definition, end its name with `{extension}`")));
+    }
+    exact
 }
 
 pub(super) fn read(archive: &mut Archive, report: &mut Report) -> Result<Definitions, Diagnostic> {
     let paths = archive.file_paths();
-    let [projects, flows, jobs] = [".project", ".flow", ".job"].map(|extension| with_extension(&paths, extension));
+    let [projects, flows, jobs] =
+        [".project", ".flow", ".job"].map(|extension| with_extension(&paths, extension, report));
     let mut reader = Reader { archive, total_bytes: 0 };
     if let Some(&project) = projects.iter().min_by_key(|path| path.matches('/').count()) {
         for other in projects.iter().filter(|&&other| other != project && split(other).0 == split(project).0) {
@@ -95,7 +104,7 @@ pub(super) fn read(archive: &mut Archive, report: &mut Report) -> Result<Definit
         let help = "add a file such as `flow20.project` with the line `azkaban-flow-version: 2.0`";
         report.warn(Diagnostic::of(flow, message, help));
     }
-    let mut properties = seen_by(&jobs, with_extension(&paths, ".properties"));
+    let mut properties = seen_by(&jobs, with_extension(&paths, ".properties", report));
     properties.retain(|path| {
         // It may well be an application's own data, which is no reason to refuse the project.
         let fault = match reader.archive.size(path) {

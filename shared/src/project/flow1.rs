@@ -186,12 +186,9 @@ fn job_type<'a>(node: &Node, layers: Layers<'a>, report: &mut Report) -> &'a str
         report.warn(Diagnostic::at(location, message, "rename the key to `type`"));
         return job_type;
     }
-    let misspelt = node.properties.iter().find(|property| {
-        property.key.len() < 16 && strsim::osa_distance(&property.key.to_lowercase(), "type") == 1
-            || (property.key.eq_ignore_ascii_case("type") && &*property.key != "type")
-    });
-    let help = match misspelt {
-        Some(property) => format!("change the key {} to `type`", Quoted(&property.key)),
+    let is_misspelt = |key: &&str| *key != "type" && strsim::osa_distance(&key.to_lowercase(), "type") <= 1;
+    let help = match node.properties.iter().map(|property| &*property.key).find(is_misspelt) {
+        Some(key) => format!("change the key {} to `type`", Quoted(key)),
         None => "add a line such as `type=command`".to_owned(),
     };
     report.error(Diagnostic::at(&node.location, format!("job {name} has no `type`"), help));

@@ -15,10 +15,9 @@ mod graph;
 mod java_properties;
 mod layers;
 mod model;
-mod shape;
 mod siblings;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trigger;
 mod yaml;
 
@@ -73,7 +72,7 @@ fn load_archive(archive: Result<Archive, Diagnostic>, name: &str, limits: &Limit
     let built = definitions.and_then(|definitions| build(&definitions, limits, &mut report));
     let project = built.map_err(|fault| report.error(fault)).ok().filter(|_| !report.has_errors());
     if project.as_ref().is_some_and(|project| project.runnable.is_empty()) {
-        let help = "add `.job` files, or `.flow` files and a `.project` file; the extensions are in lower case";
+        let help = "add `.job` files, or `.flow` files and a `.project` file";
         report.warn(Diagnostic::of(name, "the project has no flows", help));
     }
     let (errors, warnings) = report.finish(name);

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::diagnostic::{Diagnostic, Quoted};
 use super::model::{Trigger, TriggerDependency};
-use super::shape::Shapes;
-use super::yaml::{Field, Yaml};
+
+use super::yaml::{Field, Shapes, Yaml};
+use crate::cron::Cron;
 
 /// Ten days.
 const MAX_WAIT_MINUTES: u32 = 14_400;
@@ -36,7 +37,10 @@ fn read_schedule(schedule: &Field, shapes: &mut Shapes<'_>) -> Option<String> {
     }
     let cron = shapes.required(value, schedule.line, owner, "value: 0 0 1 ? * *")?;
     let line = value?.line;
-    if cron.split_whitespace().next() != Some("0") {
+    if let Err(cause) = Cron::parse_quartz(&cron) {
+        let help = "write a Quartz expression, seconds first: `0 0 1 ? * *` is 01:00 every day";
+        shapes.error(line, format!("{owner} {} is not valid: {cause}", Quoted(&cron)), help);
+    } else if cron.split_whitespace().next() != Some("0") {
         let message = format!("{owner} {} must fire on whole minutes", Quoted(&cron));
         shapes.error(line, message, "make its first field, the seconds, `0`");
     }

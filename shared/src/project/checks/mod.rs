@@ -7,11 +7,11 @@ mod memory;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::FLOW_TYPE;
 use super::diagnostic::{Diagnostic, Quoted, Report};
 use super::flow_settings::DEFAULT_PARAM_PREFIX;
 use super::layers::{Layers, is_unresolved, location};
 use super::model::Node;
+use crate::job::{SHIPPED_TYPES, is_shipped_type};
 use crate::keys;
 use crate::limits::Limits;
 use crate::properties::{Location, Properties};
@@ -80,7 +80,7 @@ impl JobChecks {
         if job_type == "command" {
             let findings = commands::check(&node.location, layers).into_iter();
             findings.filter_map(|finding| self.first_report(&node.name, finding)).for_each(|fault| report.warn(fault));
-        } else if !job_type.is_empty() && job_type != FLOW_TYPE && job_type != "noop" {
+        } else if !job_type.is_empty() && !is_shipped_type(job_type) {
             let location = layers.setting("type").map_or(&node.location, |(_, location)| location);
             self.unknown_types.entry(job_type.to_owned()).or_insert((node.name.clone(), location.clone(), 0)).2 += 1;
         }
@@ -98,7 +98,7 @@ impl JobChecks {
                 _ => format!("job {} and {} more have", Quoted(&job), count - 1),
             };
             let message = format!("{subject} the type {}, which is not built in", Quoted(&job_type));
-            let known = ["command", "noop", FLOW_TYPE];
+            let known = SHIPPED_TYPES.iter().copied();
             let help = report.suggest(&job_type, known, "define the type on the workers; without it the job fails");
             report.warn(Diagnostic::at(&location, message, help));
         }

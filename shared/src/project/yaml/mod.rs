@@ -2,17 +2,23 @@
 //!
 //! An alias shares its anchor's value, and is charged to the budget as though it were written out.
 
+mod events;
+mod shape;
+mod spacing;
+
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
+use saphyr_parser::{Event, ScalarStyle, ScanError};
 
+pub(super) use self::shape::{Shapes, field};
 use super::budget::Budget;
-use super::definitions::Definition;
+use super::definitions::{Definition, Text};
 use super::diagnostic::{Diagnostic, Quoted, Report};
 
 const MAX_DEPTH: usize = 200;
+const NO_ANCHOR: usize = 0;
 
 #[derive(Clone, Debug)]
 pub(super) struct Yaml {
@@ -82,66 +88,95 @@ struct Open {
 /// The file's one document. A file without any gives null.
 pub(super) fn parse(file: &Definition, budget: &Budget, report: &mut Report) -> Result<Yaml, Diagnostic> {
     let text = file.text();
-    let fault = |line, message: &str, help: &str| Diagnostic::at(&file.line(line), message, help);
     // The parser would take it for the end of the file, and drop the rest in silence.
     if let Some((line, _)) = (1..).zip(text.content.lines()).find(|(_, line)| line.contains('\0')) {
-        return Err(fault(line, "the file holds a NUL character, so it is not text", "save it as UTF-8"));
+        let message = "the file holds a NUL character, so it is not text";
+        return Err(Diagnostic::at(&file.line(line), message, "save it as UTF-8"));
     }
-    let mut open: Vec<Open> = Vec::new();
-    let mut anchors: HashMap<usize, (Yaml, Weight)> = HashMap::new();
-    let mut document = None;
-    for event in Parser::new_from_str(&text.content) {
-        let (event, span) = event.map_err(|error| syntax_error(file, &text.content, &error))?;
-        let line = span.start.line() as u32;
-        let (yaml, weight, anchor) = match event {
+    let mut build = |source: &str| {
+        let (open, anchors) = (Vec::new(), HashMap::new());
+        let mut tree = Tree { file, text: &text, budget, report, open, anchors, document: None };
+        let built = events::for_each(source, |event, line| tree.take(event, line))?;
+        Ok(built.map(|()| tree.document.unwrap_or(Yaml { line: 1, value: Value::Null("") })))
+    };
+    build(&text.content).unwrap_or_else(|error: ScanError| {
+        let repaired = spacing::repair(&text.content, budget).and_then(|source| build(&source).ok());
+        repaired.unwrap_or_else(|| Err(syntax_error(file, &text.content, &error)))
+    })
+}
+
+struct Tree<'a> {
+    file: &'a Definition,
+    text: &'a Text<'a>,
+    budget: &'a Budget,
+    report: &'a mut Report,
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Yaml, Weight)>,
+    document: Option<Yaml>,
+}
+
+impl Tree<'_> {
+    fn fault(&self, line: u32, message: &str, help: &str) -> Diagnostic {
+        Diagnostic::at(&self.file.line(line), message, help)
+    }
+
+    fn take(&mut self, event: Event<'_>, line: u32) -> Result<(), Diagnostic> {
+        match event {
             Event::Scalar(scalar, style, anchor, tag) => {
-                if text.is_undecodable(&scalar) {
-                    report.error(fault(line, "a value has bytes that are not UTF-8", "save the file as UTF-8"));
+                if self.text.is_undecodable(&scalar) {
+                    let fault = self.fault(line, "a value has bytes that are not UTF-8", "save the file as UTF-8");
+                    self.report.error(fault);
                 }
-                budget.hold(1, scalar.len());
+                self.budget.hold(1, scalar.len());
                 let is_plain = style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
                 let weight = Weight { values: 1, bytes: scalar.len(), depth: 0 };
-                (Yaml { line, value: scalar_value(&scalar, is_plain) }, weight, anchor)
+                self.add(Yaml { line, value: scalar_value(&scalar, is_plain) }, weight, anchor)
             }
             Event::Alias(anchor) => {
-                let circular = || fault(line, "an alias is used inside its own anchor", "move it outside the anchor");
-                let (yaml, weight) = anchors.get(&anchor).ok_or_else(circular)?;
-                budget.hold(weight.values, weight.bytes);
-                (Yaml { line, value: yaml.value.clone() }, *weight, 0)
+                let circular = || self.fault(line, "an alias is used inside its own anchor", "move it outside");
+                let (yaml, weight) = self.anchors.get(&anchor).cloned().ok_or_else(circular)?;
+                self.budget.hold(weight.values, weight.bytes);
+                self.add(Yaml { line, ..yaml }, weight, NO_ANCHOR)
             }
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                budget.hold(1, 0);
-                open.push(Open { line, anchor, items: Vec::new(), weight: Weight { values: 1, bytes: 0, depth: 1 } });
-                continue;
+                self.budget.hold(1, 0);
+                let weight = Weight { values: 1, bytes: 0, depth: 1 };
+                self.open.push(Open { line, anchor, items: Vec::new(), weight });
+                Ok(())
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { line, anchor, items, weight }) = open.pop() else { continue };
-                let value = if event == Event::MappingEnd { map(file, &items)? } else { Value::List(items.into()) };
-                (Yaml { line, value }, weight, anchor)
+                let Some(Open { line, anchor, items, weight }) = self.open.pop() else { return Ok(()) };
+                let value =
+                    if event == Event::MappingEnd { map(self.file, &items)? } else { Value::List(items.into()) };
+                self.add(Yaml { line, value }, weight, anchor)
             }
-            _ => continue,
-        };
-        budget.check(&file.path)?;
-        if open.len() + weight.depth > MAX_DEPTH {
-            return Err(fault(line, &format!("lists and maps are nested more than {MAX_DEPTH} deep"), "flatten them"));
+            _ => Ok(()),
         }
-        if anchor != 0 {
-            anchors.insert(anchor, (yaml.clone(), weight));
+    }
+
+    /// Puts a finished value in its place.
+    fn add(&mut self, yaml: Yaml, weight: Weight, anchor: usize) -> Result<(), Diagnostic> {
+        let line = yaml.line;
+        self.budget.check(&self.file.path)?;
+        if self.open.len() + weight.depth > MAX_DEPTH {
+            let message = format!("lists and maps are nested more than {MAX_DEPTH} deep");
+            return Err(self.fault(line, &message, "flatten them"));
         }
-        if let Some(parent) = open.last_mut() {
+        if anchor != NO_ANCHOR {
+            self.budget.hold(2, 0);
+            self.anchors.insert(anchor, (yaml.clone(), weight));
+        }
+        if let Some(parent) = self.open.last_mut() {
             parent.items.push(yaml);
             parent.weight.values += weight.values;
             parent.weight.bytes += weight.bytes;
             parent.weight.depth = parent.weight.depth.max(weight.depth + 1);
-        } else if !matches!(yaml.value, Value::Null(_)) {
-            let line = yaml.line;
-            if document.replace(yaml).is_some() {
-                let help = "remove the `---` above it, or give each flow a file of its own";
-                return Err(fault(line, "a second YAML document starts here", help));
-            }
+        } else if !matches!(yaml.value, Value::Null(_)) && self.document.replace(yaml).is_some() {
+            let help = "remove the `---` above it, or give each flow a file of its own";
+            return Err(self.fault(line, "a second YAML document starts here", help));
         }
+        Ok(())
     }
-    Ok(document.unwrap_or(Yaml { line: 1, value: Value::Null("") }))
 }
 
 fn scalar_value(text: &str, is_plain: bool) -> Value {
@@ -188,12 +223,14 @@ fn map(file: &Definition, keys_and_values: &[Yaml]) -> Result<Value, Diagnostic>
 }
 
 fn syntax_error(file: &Definition, text: &str, error: &ScanError) -> Diagnostic {
-    let line = error.marker().line();
-    let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-    let help = if source.trim_start_matches(' ').starts_with('\t') {
-        "indent with spaces: YAML does not allow tabs there"
-    } else {
-        "check the indentation, and put quotes around a value that holds `: ` or starts with a symbol"
-    };
-    Diagnostic::at(&file.line(line as u32), format!("this is not valid YAML: {}", error.info()), help)
+    let line = error.marker().line() as u32;
+    // The parser may blame the value before the tab.
+    let mut from_there =
+        (1..).zip(text.lines()).filter(|_| error.info().contains("tab")).skip(line.max(1) as usize - 1);
+    if let Some((line, _)) = from_there.find(|(_, source)| source.trim_start_matches(' ').starts_with('\t')) {
+        let message = "this line is indented with a tab, which YAML does not allow";
+        return Diagnostic::at(&file.line(line), message, "indent with spaces");
+    }
+    let help = "check the indentation, and put quotes around a value that holds `: ` or starts with a symbol";
+    Diagnostic::at(&file.line(line), format!("this is not valid YAML: {}", error.info()), help)
 }

@@ -5,18 +5,18 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::definitions::Definition;
-use super::diagnostic::{Diagnostic, Quoted, Report};
-use super::yaml::{Field, Value, Yaml};
+use super::{Field, Value, Yaml};
+use crate::project::definitions::Definition;
+use crate::project::diagnostic::{Diagnostic, Quoted, Report};
 use crate::properties::{Origin, Property};
 
-pub(super) struct Shapes<'a> {
+pub struct Shapes<'a> {
     pub file: &'a Definition,
     pub report: &'a mut Report,
 }
 
 /// Looks up a field before the map's shape has been checked.
-pub(super) fn field<'y>(map: &'y Value, key: &str) -> Option<&'y Field> {
+pub fn field<'y>(map: &'y Value, key: &str) -> Option<&'y Field> {
     let Value::Map(fields) = map else { return None };
     fields.iter().find(|field| &*field.key == key && !matches!(field.value, Value::Null(_)))
 }
