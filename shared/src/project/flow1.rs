@@ -112,10 +112,11 @@ impl Builder<'_> {
         let layers = Layers { own: &node.properties, inherited: &inherited, budget: self.budget };
         let job_type = job_type(node, layers, self.report);
         self.budget.hold(0, job_type.len());
-        let depends_on = layers.setting("dependencies").map_or_else(Vec::new, |(list, location)| {
-            self.budget.hold(comma_list(list).count(), 0);
-            self.names.dependencies(&node.name, comma_list(list).map(|name| (name, location.clone())), self.report)
-        });
+        let (list, location) = layers.setting("dependencies").unwrap_or(("", &node.location));
+        self.budget.hold(comma_list(list).count(), 0);
+        self.budget.check(&location.file)?;
+        let listed = comma_list(list).map(|name| (name, location.clone()));
+        let depends_on = self.names.dependencies(&node.name, listed, self.report);
         let condition = layers.setting("condition").and_then(|text| {
             self.names.condition((job, &node.name), text, &mut self.output_uses, self.budget, self.report)
         });

@@ -4,7 +4,7 @@ use super::budget::Budget;
 use crate::properties::{Location, Origin, Properties, Property};
 
 /// In the budget's steps.
-const SEARCH_COST: usize = 16;
+const SEARCH_COST: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layers<'a> {

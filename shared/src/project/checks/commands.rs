@@ -1,6 +1,6 @@
 //! Commands that will not run, or not as a shell would run them.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::Finding;
 use crate::keys;
@@ -14,20 +14,22 @@ pub(super) fn check<'a>(job: &'a Location, layers: Layers<'a>) -> Vec<Finding<'a
         let cause = "has no `command`, so it fails unless a run supplies one".to_owned();
         findings.push(Finding::new("type", job, cause, "add `command`, or change its type to `noop`"));
     }
-    let numbered: BTreeMap<u32, _> =
-        layers.with_prefix("command.").filter_map(|(number, command)| Some((number.parse().ok()?, command))).collect();
+    let mut numbered: HashMap<_, _> =
+        layers.with_prefix("command.").filter(|(rest, _)| rest.parse::<u32>().is_ok()).collect();
     let mut running = Vec::from_iter(layers.get("command"));
     let mut next = 1;
-    for (number, command) in numbered {
-        if command.key.strip_prefix("command.") == Some(&next.to_string()) {
-            running.push(command);
-            next += 1;
-        } else if let Some(location) = location(command) {
-            let reason = if number > next { format!("there is no `command.{next}`") } else { "of its number".into() };
-            let cause = format!("never runs {}, because {reason}", Quoted(&command.key));
-            let help = "number the commands after `command` from `command.1`, without gaps";
-            findings.push(Finding::new(&command.key, location, cause, help));
-        }
+    while let Some(command) = numbered.remove(next.to_string().as_str()) {
+        running.push(command);
+        next += 1;
+    }
+    if let Some((number, command)) = numbered.into_iter().min_by_key(|(number, _)| (number.len(), *number))
+        && let Some(location) = location(command)
+    {
+        let reason =
+            if number.starts_with('0') { "of its number".into() } else { format!("there is no `command.{next}`") };
+        let cause = format!("never runs {}, because {reason}", Quoted(&command.key));
+        let help = "number the commands after `command` from `command.1`, without gaps";
+        findings.push(Finding::new(&command.key, location, cause, help));
     }
     if layers.setting(keys::SHELL).is_some_and(|(value, _)| keys::boolean(value) || is_unresolved(value)) {
         return findings;
