@@ -2,6 +2,7 @@
 //!
 //! Every reader ignores surrounding whitespace, and its error says what the value should be.
 
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 pub const RETRIES: &str = "retries";
@@ -80,4 +81,9 @@ pub fn choice(value: &str, no: &str, yes: &str) -> Result<bool, String> {
         word if word.eq_ignore_ascii_case(no) => Ok(false),
         _ => Err(format!("must be `{no}` or `{yes}`, not `{value}`")),
     }
+}
+
+pub fn zone(name: &str) -> Result<TimeZone, String> {
+    let zone = TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown());
+    zone.ok_or_else(|| format!("`{name}` is not a time zone; write one such as `Europe/Berlin` or `UTC`"))
 }

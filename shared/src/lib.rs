@@ -1,5 +1,7 @@
 //! Weir's decisions. Nothing here touches a database, a broker or a clock: time is always an argument.
 
+pub mod api;
+
 pub mod condition;
 
 pub mod cron;
@@ -12,8 +14,12 @@ pub mod keys;
 
 pub mod limits;
 
+pub mod message;
+
 pub mod project;
 
 pub mod properties;
+
+pub mod run;
 
 pub mod status;

@@ -106,6 +106,17 @@ impl Node {
 }
 
 impl Project {
+    /// For a message to someone who has to choose a flow.
+    pub fn list_flows(&self) -> String {
+        const SHOWN: usize = 30;
+        let names: Vec<&str> = self.runnable.keys().take(SHOWN).map(String::as_str).collect();
+        match self.runnable.len() {
+            0 => "it has no flows".into(),
+            1..=SHOWN => format!("its flows are: {}", names.join(", ")),
+            count => format!("its flows are: {}, and {} more", names.join(", "), count - SHOWN),
+        }
+    }
+
     /// The shared properties that `node` sees, lowest layer first.
     pub fn shared_properties(&self, node: &Node) -> Vec<&Properties> {
         let scopes = std::iter::successors(node.scope, |&scope| self.scopes[scope].parent);

@@ -1,0 +1,217 @@
+//! The bodies of the REST API, shared by the server and the command line.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::ids::{NodeId, RunId, WorkerId};
+use crate::project::Diagnostic;
+use crate::properties::Values;
+use crate::run::{Attempt, Effect, JobCounts, Plan};
+use crate::status::Status;
+
+/// The attempt that a piece of log belongs to.
+pub const LOG_ATTEMPT_HEADER: &str = "weir-attempt";
+/// The offset to ask for next.
+pub const LOG_NEXT_HEADER: &str = "weir-next-offset";
+/// `true` when the attempt has ended and nothing follows this piece.
+pub const LOG_COMPLETE_HEADER: &str = "weir-log-complete";
+/// The `code` of a refused rerun whose files are gone.
+pub const DIRECTORY_GONE: &str = "directory-gone";
+
+/// An error, as RFC 9457 describes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Problem {
+    pub status: u16,
+    pub title: String,
+    pub detail: String,
+    /// Set where a client may want to act on the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// Every fault of a refused upload.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Named {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NewToken {
+    /// Shown only this once.
+    pub token: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ProjectView {
+    pub name: String,
+    /// The version that new runs use. Absent before the first upload.
+    pub version: Option<i32>,
+    pub flows: Vec<String>,
+    /// The accounts that its jobs may name in `user.to.proxy`.
+    pub proxy_users: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Uploaded {
+    pub project: String,
+    pub version: i32,
+    pub flows: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Accepted {
+    pub id: RunId,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RerunOptions {
+    /// Use the project's live version, and not the one that the run had.
+    pub newest: bool,
+    /// Go on in a new copy of the project, without the files of the jobs that succeeded.
+    pub fresh_directory: bool,
+    /// Jobs whose work was done by hand, by nested id, each with a note.
+    pub done: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Note {
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JobEdit {
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub properties: Values,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunView {
+    pub id: RunId,
+    pub project: String,
+    pub flow: String,
+    pub version: i32,
+    pub status: Status,
+    /// Why it did not succeed, or will not.
+    pub reason: Option<String>,
+    #[schema(value_type = BTreeMap<String, u32>)]
+    pub job_counts: JobCounts,
+    pub submitted_by: String,
+    /// The logical time.
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Timestamp,
+    pub zone: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub submitted_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended_at: Option<Timestamp>,
+    /// The worker that holds its directory.
+    pub worker: Option<WorkerId>,
+    pub rerun_of: Option<RunId>,
+    /// The rerun or automatic retry that took over from it.
+    pub continued_by: Option<RunId>,
+    /// It has ended, and its automatic retry is about to be made.
+    pub retry_pending: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct JobView {
+    /// The nested id, `outer:inner`.
+    pub id: String,
+    #[serde(rename = "type")]
+    pub job_type: String,
+    pub status: Status,
+    /// How many attempts were made.
+    pub attempts: u32,
+    pub reason: Option<String>,
+    pub exit_code: Option<i32>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended_at: Option<Timestamp>,
+    pub worker: Option<WorkerId>,
+}
+
+impl JobView {
+    /// `attempts` is how many were given to a worker.
+    pub fn new(plan: &Plan, node: NodeId, latest: &Attempt, attempts: u32) -> Self {
+        Self {
+            id: plan.id(node),
+            job_type: plan.definition(node).job_type.to_string(),
+            status: latest.status,
+            attempts,
+            reason: latest.reason.clone(),
+            exit_code: latest.exit_code,
+            started_at: latest.started_at,
+            ended_at: latest.ended_at,
+            worker: latest.binding.map(|binding| binding.worker),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct JobPage {
+    /// Parents come before their children.
+    pub jobs: Vec<JobView>,
+    /// The offset of the next page, if there is one.
+    pub next: Option<u32>,
+}
+
+/// One change of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct EventView {
+    /// From 1, without gaps within the run.
+    pub number: i32,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// Absent for the run itself.
+    pub job: Option<String>,
+    pub attempt: Option<u32>,
+    /// The status that was entered. Absent for a note.
+    pub status: Option<Status>,
+    pub detail: Option<String>,
+}
+
+impl EventView {
+    /// The event that records `effect`, if it is one that people see.
+    pub fn of(effect: &Effect, plan: &Plan, number: i32) -> Option<Self> {
+        let (at, node, attempt, status, detail) = match effect {
+            Effect::Node { node, attempt, at } => {
+                let number = (!plan.is_flow(*node)).then_some(attempt.number);
+                (at, Some(*node), number, Some(attempt.status), attempt.reason.clone())
+            }
+            Effect::Run { status, detail, at } => (at, None, None, Some(*status), detail.clone()),
+            Effect::Note { node, text, at } => (at, *node, None, None, Some(text.clone())),
+            Effect::Bound { .. } | Effect::Edited | Effect::Kill(_) => return None,
+        };
+        Some(Self { number, at: *at, job: node.map(|node| plan.id(node)), attempt, status, detail })
+    }
+
+    pub fn ends_the_run(&self) -> bool {
+        self.job.is_none() && self.status.is_some_and(Status::is_finished)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct WorkerView {
+    pub id: WorkerId,
+    /// Its host and folder.
+    pub name: String,
+    pub slots: u32,
+    /// When it was given up, if it has not come back since.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub lost_at: Option<Timestamp>,
+}

@@ -1,0 +1,20 @@
+//! One run of a flow, as a pure state machine: an event and the time go in, effects come out.
+//!
+//! The driver stores every effect before it acts on any. [`Run::restore`] rebuilds the same run from what was stored.
+
+mod advance;
+mod control;
+mod inputs;
+mod options;
+mod plan;
+mod record;
+mod spec;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub use options::{Concurrency, FailureAction, FlowRetry, PRIORITY_PARAM, RunOptions, Settings, WORKER_PARAM};
+pub use plan::Plan;
+pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};
+pub use spec::{Carried, RunSpec, Site, Source, VersionFacts};
+pub use state::Run;

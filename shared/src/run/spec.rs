@@ -1,0 +1,141 @@
+//! What is settled about a run when it is accepted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Plan, RunOptions, Settings};
+use crate::ids::RunId;
+use crate::limits::Limits;
+use crate::properties::{Properties, Values};
+
+/// What all runs of one installation share.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    /// Every job sees these, beneath all of its project's properties.
+    pub properties: Arc<Properties>,
+    /// The address that people open, for the `azkaban.link.*` properties.
+    pub url: Option<String>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VersionFacts {
+    pub project_id: i32,
+    pub project: Arc<str>,
+    pub version: i32,
+    pub uploaded_by: String,
+    pub uploaded_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Source {
+    #[default]
+    Adhoc,
+    Retry,
+}
+
+/// A job that a rerun does not run, because its work is already done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Carried {
+    pub job: String,
+    pub reason: String,
+    pub outputs: Option<Arc<Values>>,
+}
+
+impl Carried {
+    /// Adds the jobs whose work `user` has done by hand, each with a note.
+    pub fn with_done(mut carried: Vec<Self>, done: Values, plan: &Plan, user: &str) -> Result<Vec<Self>, String> {
+        for (job, note) in done {
+            plan.require_job(&job)?;
+            if carried.iter().all(|succeeded| succeeded.job != job) {
+                carried.push(Self { job, reason: marked_done(user, &note), outputs: None });
+            }
+        }
+        Ok(carried)
+    }
+}
+
+pub(super) fn marked_done(user: &str, note: &str) -> String {
+    format!("marked done by {user}: {note}")
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub uuid: Uuid,
+    pub version: VersionFacts,
+    pub options: RunOptions,
+    pub settings: Settings,
+    pub submitted_by: Arc<str>,
+    pub source: Source,
+    /// The logical time.
+    pub time: Timestamp,
+    /// An IANA name.
+    pub zone: Arc<str>,
+    pub rerun_of: Option<RunId>,
+    /// How many automatic retries of the flow led to this run.
+    pub retries_before: u32,
+    pub carried: Vec<Carried>,
+    /// Properties set on jobs while the run was live, by nested id.
+    pub edits: BTreeMap<String, Values>,
+}
+
+impl RunSpec {
+    /// A first run. `now` also gives the run's zone.
+    pub fn new(
+        plan: &Plan,
+        version: VersionFacts,
+        options: RunOptions,
+        site: &Site,
+        submitted_by: &str,
+        now: &ZonedDateTime,
+        uuid: Uuid,
+    ) -> Result<Self, String> {
+        let time = options.time.unwrap_or(now.timestamp());
+        Ok(Self {
+            uuid,
+            version,
+            settings: Settings::read(plan, &options, site, &time.to_zoned_datetime(now.time_zone().clone()))?,
+            options,
+            submitted_by: submitted_by.into(),
+            source: Source::Adhoc,
+            time,
+            zone: now.time_zone().iana_name().unwrap_or("UTC").into(),
+            rerun_of: None,
+            retries_before: 0,
+            carried: Vec::new(),
+            edits: BTreeMap::new(),
+        })
+    }
+
+    /// The run that follows run `earlier`, whose spec this is: the same parameters, edits and logical time.
+    pub fn rerun(&self, earlier: RunId, carried: Vec<Carried>, uuid: Uuid) -> Self {
+        Self { uuid, rerun_of: Some(earlier), retries_before: 0, source: Source::Adhoc, carried, ..self.clone() }
+    }
+
+    /// Like [`Self::rerun`], when the flow's retry settings ask for it.
+    pub fn retry(&self, earlier: RunId, carried: Vec<Carried>, uuid: Uuid) -> Self {
+        let carried = if self.settings.retry.keeps_successes { carried } else { Vec::new() };
+        Self { retries_before: self.retries_before + 1, source: Source::Retry, ..self.rerun(earlier, carried, uuid) }
+    }
+
+    /// Moves a rerun to another version of its project, whose flow may have other settings.
+    pub fn on_version(mut self, plan: &Plan, version: VersionFacts, site: &Site) -> Result<Self, String> {
+        if let Some(only) = &self.options.only {
+            plan.require(only)?;
+        }
+        self.settings = Settings::read(plan, &self.options, site, &self.logical_time())?;
+        self.version = version;
+        Ok(self)
+    }
+
+    pub fn logical_time(&self) -> ZonedDateTime {
+        self.time.to_zoned_datetime(TimeZone::get(&self.zone).unwrap_or(TimeZone::UTC))
+    }
+}
