@@ -1,1 +1,73 @@
+//! The scheduler. Any number may run: all of them serve HTTP, and one at a time leads.
+//!
+//! `engine` decides, `store` holds the SQL, `services` run in the background, and `http` is a thin layer over
+//! `operations`.
 
+mod catalog;
+mod engine;
+mod http;
+mod metrics;
+mod operations;
+mod services;
+mod signals;
+mod store;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use jiff::tz::TimeZone;
+use tokio::net::TcpListener;
+use weir_broker::Broker;
+use weir_shared::run::Site;
+
+pub use self::engine::EngineSettings;
+pub use self::operations::ADMIN;
+use self::operations::Operations;
+use self::store::log_chunks::LogStore;
+
+pub struct SchedulerSettings {
+    pub database_url: String,
+    /// While it is set, this is the administrator's password.
+    pub admin_password: Option<String>,
+    /// Changes the site's zone, which is otherwise this machine's at the first start.
+    pub zone: Option<String>,
+    pub site: Site,
+    pub engine: EngineSettings,
+}
+
+pub struct Scheduler {
+    operations: Arc<Operations>,
+    broker: Broker,
+    engine: EngineSettings,
+    /// The administrator's password, if it was made up at this start. It cannot be shown again.
+    pub new_admin_password: Option<String>,
+}
+
+impl Scheduler {
+    /// Fails at once if the database or the broker cannot be reached. Later outages are ridden out.
+    pub async fn start(settings: SchedulerSettings, broker: Broker) -> Result<Self> {
+        let find_zone = |name: &str| weir_shared::keys::zone(name).map_err(|cause| anyhow!(cause));
+        settings.zone.as_deref().map(find_zone).transpose()?;
+        let (db, linked) = tokio::join!(store::open(&settings.database_url), broker.check());
+        let db = db?;
+        linked?;
+        let logs = LogStore::open(&settings.database_url).await?;
+        let machine = TimeZone::system();
+        let zone = store::site::zone(&db, settings.zone.as_deref(), machine.iana_name().unwrap_or("UTC")).await?;
+        let operations = Arc::new(Operations::new(db, logs, settings.site, find_zone(&zone)?));
+        let new_admin_password = operations.set_up_admin(settings.admin_password).await?;
+        tracing::info!("the site's time zone is {zone}");
+        Ok(Self { operations, broker, engine: settings.engine, new_admin_password })
+    }
+
+    /// Runs until it is dropped, which is safe at any moment: all that was acknowledged is in the database.
+    pub async fn serve(self, listener: TcpListener) -> Result<()> {
+        let mut services = tokio::task::JoinSet::new();
+        services.spawn(services::leader::run(self.operations.clone(), self.broker, self.engine));
+        services.spawn(services::listener::run(self.operations.clone()));
+        tokio::select! {
+            served = http::serve(listener, self.operations) => served.context("the HTTP server stopped"),
+            Some(Err(panic)) = services.join_next() => Err(panic).context("a background service stopped"),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What the engine is given from the store, and the batch that it gives back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+use weir_shared::api::EventView;
+use weir_shared::ids::{AttemptId, NodeId, RunId, WorkerId};
+use weir_shared::message::{Blob, DirectoryName, LogEnd, Notice, SessionId};
+use weir_shared::run::{Attempt, Command, JobCounts, Plan, Progress, RunSpec};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RequestId(pub i64);
+
+/// Something that waits for the leader.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// The run is new.
+    Admit,
+    Command {
+        command: Command,
+        user: String,
+    },
+    /// The run has failed, and its flow wants another.
+    Retry,
+}
+
+/// An unfinished run, as stored.
+#[derive(Clone)]
+pub struct StoredRun {
+    pub id: RunId,
+    pub plan: Arc<Plan>,
+    pub spec: RunSpec,
+    pub progress: Progress,
+    pub attempts: Vec<(NodeId, Attempt)>,
+    pub facts: RunFacts,
+}
+
+/// What the engine knows of a run beside its state machine.
+#[derive(Clone, Debug)]
+pub struct RunFacts {
+    pub archive: Blob,
+    pub proxy_users: Vec<String>,
+    pub last_event: i32,
+    pub home: Home,
+}
+
+/// Where a run's directory is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Home {
+    /// `None` until its first job is placed, and always for a spread run.
+    pub worker: Option<WorkerId>,
+    pub directory: Option<DirectoryName>,
+    /// A job has finished there, so later jobs may need what it wrote.
+    pub has_files: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkerRecord {
+    pub id: WorkerId,
+    pub folder: Uuid,
+    pub starts: i64,
+    pub session: SessionId,
+    pub name: String,
+    pub slots: u32,
+    /// The longest that its jobs can outlive its last heartbeat.
+    pub lease: Duration,
+    pub lost_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunChange {
+    pub id: RunId,
+    pub progress: Progress,
+    pub job_counts: JobCounts,
+    pub last_event: i32,
+    pub home: Home,
+    pub files_kept_until: Option<Timestamp>,
+}
+
+/// Stored in one transaction. Only then may its notices be sent.
+#[derive(Default)]
+pub struct Batch {
+    pub attempts: BTreeMap<AttemptId, (Attempt, Option<LogEnd>)>,
+    pub events: Vec<(RunId, EventView)>,
+    pub runs: Vec<RunChange>,
+    /// Requests that are dealt with and need no answer.
+    pub handled: Vec<RequestId>,
+    /// Commands, each with its refusal if it was refused.
+    pub answers: Vec<(RequestId, Option<String>)>,
+    pub specs: BTreeMap<RunId, RunSpec>,
+    pub workers: BTreeMap<WorkerId, WorkerRecord>,
+    pub job_blobs: Vec<(RunId, Blob, Bytes)>,
+    pub retries: Vec<RunId>,
+    pub notices: Vec<(SessionId, Notice)>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty() && self.handled.is_empty() && self.notices.is_empty() && !self.has_rare_writes()
+    }
+
+    /// Whether it holds more than the one statement for the usual writes can store.
+    pub fn has_rare_writes(&self) -> bool {
+        !(self.answers.is_empty()
+            && self.specs.is_empty()
+            && self.workers.is_empty()
+            && self.job_blobs.is_empty()
+            && self.retries.is_empty())
+    }
+
+    pub fn ended(&self) -> impl Iterator<Item = &RunChange> {
+        self.runs.iter().filter(|run| run.progress.status.is_finished())
+    }
+}

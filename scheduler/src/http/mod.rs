@@ -1,0 +1,85 @@
+//! The REST API. Its OpenAPI document is made from the handlers.
+
+mod extract;
+mod problem;
+mod projects;
+mod runs;
+mod service;
+mod steering;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::http::{Method, Uri};
+use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::{Modify, OpenApi};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::operations::{Error, Operations};
+
+type State = axum::extract::State<Arc<Operations>>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Weir", description = "Errors are RFC 9457 problems, described by the `Problem` schema."),
+    components(schemas(weir_shared::api::Problem)),
+    security(("token" = [])),
+    modifiers(&Credentials),
+)]
+struct Api;
+
+struct Credentials;
+
+impl Modify for Credentials {
+    fn modify(&self, api: &mut utoipa::openapi::OpenApi) {
+        let components = api.components.get_or_insert_default();
+        components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+        components.add_security_scheme("password", SecurityScheme::Http(Http::new(HttpAuthScheme::Basic)));
+    }
+}
+
+pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::io::Result<()> {
+    // A route is closed unless it is listed as open.
+    let closed = OpenApiRouter::new()
+        .routes(routes!(projects::list_projects, projects::create_project))
+        .routes(routes!(projects::get_project))
+        .routes(routes!(projects::upload))
+        .routes(routes!(projects::set_proxy_users))
+        .routes(routes!(runs::start))
+        .routes(routes!(runs::list_runs))
+        .routes(routes!(runs::get_run))
+        .routes(routes!(runs::list_jobs))
+        .routes(routes!(runs::list_events))
+        .routes(routes!(runs::read_log))
+        .routes(routes!(runs::rerun))
+        .routes(routes!(steering::cancel))
+        .routes(routes!(steering::pause))
+        .routes(routes!(steering::resume))
+        .routes(routes!(steering::retry_failed))
+        .routes(routes!(steering::kill_job))
+        .routes(routes!(steering::mark_done))
+        .routes(routes!(steering::edit_job))
+        .routes(routes!(service::list_workers))
+        .route_layer(from_fn_with_state(operations.clone(), extract::require_token));
+    let (router, api) = OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(service::health))
+        .routes(routes!(service::readiness))
+        .routes(routes!(service::metrics))
+        .routes(routes!(service::create_token))
+        .merge(closed)
+        .split_for_parts();
+    let api = Arc::new(api);
+    let router = router
+        .route("/api/v1/openapi.json", get(async move || Json(api)))
+        .route("/", get(async || "Weir is running. Its API is described at /api/v1/openapi.json.\n"))
+        .fallback(async |method: Method, uri: Uri| {
+            Error::NotFound(format!("there is nothing at {method} {}", uri.path()))
+        })
+        .with_state(operations);
+    axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
+}

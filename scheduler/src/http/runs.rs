@@ -1,0 +1,153 @@
+//! Starting runs, and reading them.
+
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use weir_shared::api::{
+    Accepted, EventView, JobPage, LOG_ATTEMPT_HEADER, LOG_COMPLETE_HEADER, LOG_NEXT_HEADER, Problem, RerunOptions,
+    RunView,
+};
+use weir_shared::ids::RunId;
+use weir_shared::run::RunOptions;
+
+use super::State;
+use super::extract::{Body, Path, Query, wait};
+use crate::operations::{LogQuery, Result, User};
+
+/// Start a run of a flow.
+#[utoipa::path(post, path = "/api/v1/projects/{project}/flows/{flow}/runs",
+    params(("project" = String, Path), ("flow" = String, Path)), request_body = Option<RunOptions>,
+    responses((status = 201, body = Accepted), (status = 409, description = "The flow is already running", body = Problem)))]
+pub async fn start(
+    operations: State,
+    user: Extension<User>,
+    Path((project, flow)): Path<(String, String)>,
+    Body(options): Body<RunOptions>,
+) -> Result<(StatusCode, Json<Accepted>)> {
+    Ok((StatusCode::CREATED, Json(operations.start(&user, &project, &flow, options).await?)))
+}
+
+/// Start a run that goes on from the failures of a finished one.
+#[utoipa::path(post, path = "/api/v1/runs/{id}/rerun", params(("id" = i64, Path)), request_body = Option<RerunOptions>,
+    responses((status = 201, body = Accepted), (status = 409, body = Problem,
+        description = "It cannot be rerun, or (code `directory-gone`) only with `fresh_directory`")))]
+pub async fn rerun(
+    operations: State,
+    user: Extension<User>,
+    Path(id): Path<RunId>,
+    Body(options): Body<RerunOptions>,
+) -> Result<(StatusCode, Json<Accepted>)> {
+    Ok((StatusCode::CREATED, Json(operations.rerun(&user, id, options).await?)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct RunFilter {
+    project: Option<String>,
+    flow: Option<String>,
+    /// Only runs with a lower id, for the next page.
+    before: Option<i64>,
+    /// 20 by default, 1,000 at most.
+    limit: Option<u32>,
+}
+
+/// List runs, newest first.
+#[utoipa::path(get, path = "/api/v1/runs", params(RunFilter), responses((status = 200, body = Vec<RunView>)))]
+pub async fn list_runs(operations: State, Query(filter): Query<RunFilter>) -> Result<Json<Vec<RunView>>> {
+    let RunFilter { project, flow, before, limit } = filter;
+    operations.runs(project.as_deref(), flow.as_deref(), before.map(RunId), limit.unwrap_or(20)).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// Seconds to wait for the run to end, 600 at most.
+    wait: Option<f64>,
+}
+
+/// Show a run.
+#[utoipa::path(get, path = "/api/v1/runs/{id}", params(("id" = i64, Path), Wait), responses((status = 200, body = RunView)))]
+pub async fn get_run(operations: State, Path(id): Path<RunId>, Query(query): Query<Wait>) -> Result<Json<RunView>> {
+    operations.run(id, wait(query.wait)?).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Page {
+    offset: Option<u32>,
+    /// 1,000 by default, 10,000 at most.
+    limit: Option<u32>,
+}
+
+/// List a run's jobs and embedded flows.
+#[utoipa::path(get, path = "/api/v1/runs/{id}/jobs", params(("id" = i64, Path), Page), responses((status = 200, body = JobPage)))]
+pub async fn list_jobs(operations: State, Path(id): Path<RunId>, Query(page): Query<Page>) -> Result<Json<JobPage>> {
+    operations.jobs(id, page.offset.unwrap_or(0), page.limit.unwrap_or(1_000)).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct After {
+    /// The number of the last event already seen.
+    after: Option<i32>,
+    /// Seconds to wait for a new event, 600 at most.
+    wait: Option<f64>,
+}
+
+/// List a run's events in order, 5,000 at a time.
+#[utoipa::path(get, path = "/api/v1/runs/{id}/events", params(("id" = i64, Path), After),
+    responses((status = 200, body = Vec<EventView>)))]
+pub async fn list_events(
+    operations: State,
+    Path(id): Path<RunId>,
+    Query(query): Query<After>,
+) -> Result<Json<Vec<EventView>>> {
+    operations.events(id, query.after.unwrap_or(0), wait(query.wait)?).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct LogWindow {
+    /// From 0. The default is the last that was made.
+    attempt: Option<u32>,
+    /// In bytes. A negative one counts back from the end.
+    offset: Option<i64>,
+    /// In bytes, 4 MiB at most.
+    limit: Option<usize>,
+    /// Seconds to wait for output past the offset, 600 at most.
+    wait: Option<f64>,
+}
+
+/// Read part of an attempt's log, as the bytes that the job wrote.
+#[utoipa::path(get, path = "/api/v1/runs/{id}/jobs/{job}/log", params(("id" = i64, Path), ("job" = String, Path), LogWindow),
+    responses((status = 200, body = String, headers(
+        ("weir-attempt" = u32, description = "The attempt that this is of"),
+        ("weir-next-offset" = u64, description = "The offset to ask for next"),
+        ("weir-log-complete" = bool, description = "Whether the attempt has ended and nothing follows")))))]
+pub async fn read_log(
+    operations: State,
+    Path((id, job)): Path<(RunId, String)>,
+    Query(window): Query<LogWindow>,
+) -> Result<impl IntoResponse> {
+    let query = LogQuery {
+        attempt: window.attempt,
+        offset: window.offset.unwrap_or(0),
+        most: window.limit,
+        wait: wait(window.wait)?,
+    };
+    let piece = operations.log(id, &job, query).await?;
+    let position = [
+        (LOG_ATTEMPT_HEADER, piece.attempt.to_string()),
+        (LOG_NEXT_HEADER, piece.next_offset.to_string()),
+        (LOG_COMPLETE_HEADER, piece.is_complete.to_string()),
+    ];
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], position, piece.bytes))
+}

@@ -1,0 +1,104 @@
+//! A new run that goes on from where a finished one failed.
+
+use jiff::Timestamp;
+use sqlx::PgConnection;
+use uuid::Uuid;
+use weir_shared::api::{Accepted, RerunOptions};
+use weir_shared::ids::RunId;
+use weir_shared::run::{Carried, Concurrency, Run, RunSpec};
+
+use super::reading::no_run;
+use super::{Error, Operations, Result, User};
+use crate::engine::{Home, StoredRun};
+use crate::store;
+
+struct Earlier {
+    run: Run,
+    /// Its directory, if jobs have worked in one.
+    home: Option<Home>,
+    is_home_kept: bool,
+}
+
+pub(super) async fn check_not_continued(db: &mut PgConnection, earlier: RunId) -> Result<()> {
+    match store::runs::rerun_of(db, earlier).await? {
+        Some(later) => {
+            Err(Error::Conflict(format!("run {later} has already gone on from run {earlier}; rerun that one")))
+        }
+        None => Ok(()),
+    }
+}
+
+impl Operations {
+    pub async fn rerun(&self, user: &User, id: RunId, options: RerunOptions) -> Result<Accepted> {
+        let Earlier { run, home, is_home_kept } = self.earlier(id).await?;
+        if !run.has_work_left() {
+            return Err(Error::Conflict(format!(
+                "run {id} has no failure to go on from; start a new run to repeat it"
+            )));
+        }
+        let carried =
+            Carried::with_done(run.successes(), options.done, run.plan(), &user.name).map_err(Error::Invalid)?;
+        let home = home.filter(|_| !options.fresh_directory && (is_home_kept || !carried.is_empty()));
+        if home.is_some() && !is_home_kept {
+            return Err(Error::DirectoryGone(format!(
+                "the directory of run {id} is gone, with the files that its jobs wrote"
+            )));
+        }
+        let spec = RunSpec { submitted_by: user.name.as_str().into(), ..run.spec().rerun(id, carried, Uuid::new_v4()) };
+        let detail = format!("rerun of run {id}, started by {}", user.name);
+        let id = self.submit_after(&run, spec, options.newest, home.unwrap_or_default(), detail).await?;
+        Ok(Accepted { id, warnings: Vec::new() })
+    }
+
+    /// The automatic retry of a failed run, on the project's live version. Calling it again makes no second one.
+    pub async fn retry(&self, id: RunId) -> Result<()> {
+        let Earlier { run, home, is_home_kept } = self.earlier(id).await?;
+        let mut spec = run.spec().retry(id, run.successes(), Uuid::new_v4());
+        if spec.options.concurrency == Concurrency::Skip {
+            spec.options.concurrency = Concurrency::Queue;
+        }
+        let home = home.filter(|_| !spec.carried.is_empty());
+        let without_files =
+            if home.is_some() && !is_home_kept { ", in a new directory because the old one is gone" } else { "" };
+        let detail = format!("automatic retry of run {id}{without_files}");
+        self.submit_after(&run, spec, true, home.filter(|_| is_home_kept).unwrap_or_default(), detail).await.map(drop)
+    }
+
+    async fn earlier(&self, id: RunId) -> Result<Earlier> {
+        let row = store::runs::rows(&self.db, &[id]).await?.pop().ok_or_else(|| no_run(id))?;
+        if !row.has_ended() {
+            return Err(Error::Conflict(format!(
+                "run {id} has not ended; `weir retry {id}` retries its failed jobs in place"
+            )));
+        }
+        // In the catalog first, so that this never holds one connection while it waits for another.
+        self.catalog.plan(&self.db, row.project_id, row.version, &row.flow).await?;
+        let mut db = self.db.acquire().await?;
+        check_not_continued(&mut db, id).await?;
+        let StoredRun { plan, spec, progress, attempts, facts, .. } = self.load_run(&mut db, &row).await?;
+        let is_in_time = row.files_kept_until().is_some_and(|until| Timestamp::now() < until);
+        let is_home_kept = match facts.home.worker {
+            Some(worker) => is_in_time && store::workers::is_present(&mut *db, worker).await?,
+            None => false,
+        };
+        let run = Run::restore(id, plan, spec, self.site.clone(), progress, attempts);
+        Ok(Earlier { run, home: Some(facts.home).filter(|home| home.has_files), is_home_kept })
+    }
+
+    async fn submit_after(
+        &self,
+        earlier: &Run,
+        mut spec: RunSpec,
+        newest: bool,
+        home: Home,
+        detail: String,
+    ) -> Result<RunId> {
+        let mut plan = earlier.plan().clone();
+        if newest {
+            let (version, live) = self.live_plan(&spec.version.project, &plan.flow().name).await?;
+            spec = spec.on_version(&live, version.facts.clone(), &self.site).map_err(Error::Invalid)?;
+            plan = live;
+        }
+        self.submit(&plan, &spec, home, detail).await
+    }
+}

@@ -1,0 +1,112 @@
+//! Stores one of the engine's batches, whole or not at all.
+
+use anyhow::{Result, ensure};
+use sqlx::{Connection, PgConnection};
+use weir_shared::message::PIECE_BYTES;
+
+use super::attempts::AttemptRow;
+use super::events::EventRow;
+use super::runs::ChangeRow;
+use super::{CHANNEL, blobs, requests, runs, workers};
+use crate::engine::{Batch, Request};
+
+/// More rows than this go in several statements, which keeps each within what Postgres accepts.
+const ROWS_PER_STATEMENT: usize = 10_000;
+const BYTES_PER_STATEMENT: usize = 64 << 20;
+
+/// The usual batch is this one statement: one round trip and one flush to disk.
+const WRITE: &str = "
+    WITH fence AS (
+        SELECT FROM site WHERE is_only AND epoch = $1
+    ), attempt AS (
+        INSERT INTO attempts SELECT * FROM unnest($2::attempts[]) WHERE EXISTS (TABLE fence)
+        ON CONFLICT (run_id, node, attempt) DO UPDATE SET
+            status = excluded.status, queued_at = excluded.queued_at, started_at = excluded.started_at,
+            ended_at = excluded.ended_at, not_before = excluded.not_before, worker_id = excluded.worker_id,
+            ticket = excluded.ticket, exit_code = excluded.exit_code, reason = excluded.reason,
+            outputs = excluded.outputs, log_length = excluded.log_length, log_tail = excluded.log_tail
+    ), event AS (
+        INSERT INTO events SELECT * FROM unnest($3::events[]) WHERE EXISTS (TABLE fence)
+    ), run AS (
+        UPDATE runs SET
+            status = new.status, reason = new.reason, job_counts = new.job_counts, started_at = new.started_at,
+            ended_at = new.ended_at, last_event = new.last_event, worker_id = new.worker_id,
+            directory = new.directory, has_files = new.has_files, files_kept_until = new.files_kept_until
+        FROM unnest($4::run_change[]) AS new WHERE runs.id = new.id AND EXISTS (TABLE fence)
+    ), request AS (
+        DELETE FROM requests WHERE id = ANY ($5) AND EXISTS (TABLE fence)
+    ), blob AS (
+        DELETE FROM blobs WHERE run_id = ANY ($6) AND run_id IS NOT NULL AND EXISTS (TABLE fence)
+    )
+    SELECT (SELECT count(pg_notify($7, topic)) FROM unnest($8::text[]) AS topic) FROM fence";
+
+/// `topics` are announced to the other schedulers with the commit.
+pub async fn store(connection: &mut PgConnection, epoch: i64, batch: &Batch, topics: &[String]) -> Result<()> {
+    let attempts: Vec<_> =
+        batch.attempts.iter().map(|(&id, (attempt, log))| AttemptRow::new(id, attempt, log.as_ref())).collect();
+    let events: Vec<_> = batch.events.iter().map(|(run, event)| EventRow::new(*run, event)).collect();
+    let largest = attempts.iter().map(AttemptRow::size).max().unwrap_or(1);
+    let mut attempts = attempts.chunks((BYTES_PER_STATEMENT / largest).clamp(1, ROWS_PER_STATEMENT));
+    let mut events = events.chunks(ROWS_PER_STATEMENT);
+    let rest = Rest {
+        runs: batch.runs.iter().map(ChangeRow::new).collect(),
+        handled: batch.handled.iter().map(|request| request.0).collect(),
+        ended: batch.ended().map(|run| run.id.0).collect(),
+        topics,
+    };
+    let first = (attempts.next().unwrap_or_default(), events.next().unwrap_or_default());
+    if attempts.len() + events.len() == 0 && !batch.has_rare_writes() {
+        return write(connection, epoch, first.0, first.1, &rest).await;
+    }
+
+    let mut transaction = connection.begin().await?;
+    write_rare(&mut transaction, batch).await?;
+    write(&mut transaction, epoch, first.0, first.1, &rest).await?;
+    while attempts.len() + events.len() > 0 {
+        let (attempts, events) = (attempts.next().unwrap_or_default(), events.next().unwrap_or_default());
+        write(&mut transaction, epoch, attempts, events, &Rest::default()).await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+#[derive(Default)]
+struct Rest<'a> {
+    runs: Vec<ChangeRow>,
+    handled: Vec<i64>,
+    ended: Vec<i64>,
+    topics: &'a [String],
+}
+
+async fn write(
+    connection: &mut PgConnection,
+    epoch: i64,
+    attempts: &[AttemptRow],
+    events: &[EventRow],
+    rest: &Rest<'_>,
+) -> Result<()> {
+    let statement = sqlx::query(WRITE).bind(epoch).bind(attempts).bind(events).bind(&rest.runs).bind(&rest.handled);
+    let fenced = statement.bind(&rest.ended).bind(CHANNEL).bind(rest.topics).execute(connection).await?;
+    ensure!(fenced.rows_affected() == 1, "another scheduler has taken the lead");
+    Ok(())
+}
+
+async fn write_rare(connection: &mut PgConnection, batch: &Batch) -> Result<()> {
+    for worker in batch.workers.values() {
+        workers::save(&mut *connection, worker).await?;
+    }
+    for (&run, spec) in &batch.specs {
+        runs::save_spec(&mut *connection, run, spec).await?;
+    }
+    for (request, refusal) in &batch.answers {
+        requests::answer(&mut *connection, *request, refusal.as_deref()).await?;
+    }
+    for &run in &batch.retries {
+        requests::add(&mut *connection, run, &Request::Retry).await?;
+    }
+    for (run, blob, bytes) in &batch.job_blobs {
+        for (piece, data) in (0..).zip(bytes.chunks(PIECE_BYTES)) {
+            blobs::add_piece(&mut *connection, *blob, piece, data, Some(*run)).await?;
+        }
+    }
+    Ok(())
+}

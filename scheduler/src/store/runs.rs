@@ -1,0 +1,278 @@
+//! Runs.
+
+use jiff::Timestamp;
+use sqlx::types::Json;
+use sqlx::{FromRow, PgExecutor, Result, Type};
+use weir_shared::api::RunView;
+use weir_shared::ids::{RunId, WorkerId};
+use weir_shared::message::DirectoryName;
+use weir_shared::run::{JobCounts, Progress, RunSpec};
+use weir_shared::status::Status;
+
+use super::values::{Time, from_json, status, text, timestamp, to_json};
+use crate::engine::{Home, Request, RunChange};
+
+pub struct NewRun<'a> {
+    pub flow: &'a str,
+    pub spec: &'a RunSpec,
+    pub jobs: u32,
+    pub home: Home,
+    /// For the first line of its log.
+    pub detail: String,
+    pub now: Timestamp,
+}
+
+/// Stores the run, its first event, and the request that brings it to the leader.
+pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
+    sqlx::query_scalar(
+        "WITH run AS (
+             INSERT INTO runs (project_id, version, flow, spec, submitted_by, submitted_at, logical_time, zone, rerun_of,
+                               job_counts, worker_id, directory, has_files)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id, status
+         ), event AS (
+             INSERT INTO events (run_id, number, at, status, detail) SELECT id, 1, $6, status, $14 FROM run
+         )
+         INSERT INTO requests (run_id, request) SELECT id, $15 FROM run RETURNING run_id",
+    )
+    .bind(run.spec.version.project_id)
+    .bind(run.spec.version.version)
+    .bind(run.flow)
+    .bind(to_json(run.spec))
+    .bind(&*run.spec.submitted_by)
+    .bind(Time(run.now))
+    .bind(Time(run.spec.time))
+    .bind(&*run.spec.zone)
+    .bind(run.spec.rerun_of.map(|run| run.0))
+    .bind(Json(JobCounts::from([(Status::Ready, run.jobs)])))
+    .bind(run.home.worker.map(|worker| worker.0))
+    .bind(run.home.directory.map(|directory| directory.0))
+    .bind(run.home.has_files)
+    .bind(text(&run.detail))
+    .bind(to_json(&Request::Admit))
+    .fetch_one(db)
+    .await
+    .map(RunId)
+}
+
+/// Until the transaction ends, no other can take this lock for the flow.
+pub async fn lock_flow(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock($1, hashtext($2))")
+        .bind(project_id)
+        .bind(flow)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+pub async fn an_unfinished_one(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<Option<RunId>> {
+    let found =
+        sqlx::query_scalar("SELECT id FROM runs WHERE project_id = $1 AND flow = $2 AND ended_at IS NULL LIMIT 1");
+    Ok(found.bind(project_id).bind(flow).fetch_optional(db).await?.map(RunId))
+}
+
+pub async fn rerun_of(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<RunId>> {
+    Ok(sqlx::query_scalar("SELECT id FROM runs WHERE rerun_of = $1").bind(id.0).fetch_optional(db).await?.map(RunId))
+}
+
+pub async fn unfinished(db: impl PgExecutor<'_>) -> Result<Vec<RunId>> {
+    let ids = sqlx::query_scalar("SELECT id FROM runs WHERE ended_at IS NULL").fetch_all(db).await?;
+    let mut ids: Vec<RunId> = ids.into_iter().map(RunId).collect();
+    ids.sort_unstable();
+    Ok(ids)
+}
+
+/// The project, version and flow that a run is of.
+pub async fn flow_of(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<(i32, i32, String)>> {
+    sqlx::query_as("SELECT project_id, version, flow FROM runs WHERE id = $1").bind(id.0).fetch_optional(db).await
+}
+
+/// All that is needed to carry a run on.
+#[derive(FromRow)]
+pub struct RunRow {
+    id: i64,
+    pub project_id: i32,
+    pub version: i32,
+    pub flow: String,
+    spec: Vec<u8>,
+    status: String,
+    reason: Option<String>,
+    started_at: Option<Time>,
+    ended_at: Option<Time>,
+    pub last_event: i32,
+    worker_id: Option<i32>,
+    directory: Option<String>,
+    has_files: bool,
+    files_kept_until: Option<Time>,
+    pub proxy_users: Vec<String>,
+}
+
+impl RunRow {
+    pub fn id(&self) -> RunId {
+        RunId(self.id)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended_at.is_some()
+    }
+
+    pub fn spec(&self) -> Result<RunSpec> {
+        from_json(&self.spec)
+    }
+
+    pub fn progress(&self) -> Result<Progress> {
+        let (started_at, ended_at) = (timestamp(self.started_at), timestamp(self.ended_at));
+        Ok(Progress { status: status(&self.status)?, started_at, ended_at, reason: self.reason.clone() })
+    }
+
+    pub fn home(&self) -> Home {
+        let (worker, directory) = (self.worker_id.map(WorkerId), self.directory.clone().map(DirectoryName));
+        Home { worker, directory, has_files: self.has_files }
+    }
+
+    pub fn files_kept_until(&self) -> Option<Timestamp> {
+        timestamp(self.files_kept_until)
+    }
+}
+
+pub async fn rows(db: impl PgExecutor<'_>, ids: &[RunId]) -> Result<Vec<RunRow>> {
+    let rows = sqlx::query_as(
+        "SELECT runs.id, project_id, version, flow, spec, status, reason, started_at, ended_at, last_event, worker_id,
+                directory, has_files, files_kept_until, (SELECT proxy_users FROM projects WHERE id = project_id)
+         FROM runs WHERE runs.id = ANY ($1) ORDER BY runs.id",
+    );
+    rows.bind(ids.iter().map(|id| id.0).collect::<Vec<_>>()).fetch_all(db).await
+}
+
+pub async fn save_spec(db: impl PgExecutor<'_>, id: RunId, spec: &RunSpec) -> Result<()> {
+    sqlx::query("UPDATE runs SET spec = $2 WHERE id = $1").bind(id.0).bind(to_json(spec)).execute(db).await.map(drop)
+}
+
+/// Ends a run whose rows cannot be read, so that it holds no other run up.
+pub async fn fail_unreadable(db: impl PgExecutor<'_>, id: RunId, reason: &str) -> Result<()> {
+    let failed = sqlx::query(
+        "WITH run AS (
+             UPDATE runs SET status = 'FAILED', reason = $2, ended_at = now(), last_event = last_event + 1
+             WHERE id = $1 RETURNING last_event, status
+         ), attempt AS (
+             UPDATE attempts SET status = 'FAILED', reason = $2, ended_at = now() WHERE run_id = $1 AND ended_at IS NULL
+         )
+         INSERT INTO events (run_id, number, at, status, detail) SELECT $1, last_event, now(), status, $2 FROM run",
+    );
+    failed.bind(id.0).bind(text(reason)).execute(db).await.map(drop)
+}
+
+/// The fields of `run_change`, in order.
+#[derive(Type)]
+#[sqlx(type_name = "run_change")]
+pub(super) struct ChangeRow {
+    id: i64,
+    status: String,
+    reason: Option<String>,
+    job_counts: Json<JobCounts>,
+    started_at: Option<Time>,
+    ended_at: Option<Time>,
+    last_event: i32,
+    worker_id: Option<i32>,
+    directory: Option<String>,
+    has_files: bool,
+    files_kept_until: Option<Time>,
+}
+
+impl ChangeRow {
+    pub fn new(change: &RunChange) -> Self {
+        Self {
+            id: change.id.0,
+            status: change.progress.status.to_string(),
+            reason: change.progress.reason.as_deref().map(text),
+            job_counts: Json(change.job_counts.clone()),
+            started_at: change.progress.started_at.map(Time),
+            ended_at: change.progress.ended_at.map(Time),
+            last_event: change.last_event,
+            worker_id: change.home.worker.map(|worker| worker.0),
+            directory: change.home.directory.clone().map(|directory| directory.0),
+            has_files: change.home.has_files,
+            files_kept_until: change.files_kept_until.map(Time),
+        }
+    }
+}
+
+#[derive(FromRow)]
+struct ViewRow {
+    id: i64,
+    project: String,
+    flow: String,
+    version: i32,
+    status: String,
+    reason: Option<String>,
+    job_counts: Json<JobCounts>,
+    submitted_by: String,
+    logical_time: Time,
+    zone: String,
+    submitted_at: Time,
+    started_at: Option<Time>,
+    ended_at: Option<Time>,
+    worker_id: Option<i32>,
+    rerun_of: Option<i64>,
+    continued_by: Option<i64>,
+    retry_pending: bool,
+}
+
+impl ViewRow {
+    fn view(self) -> Result<RunView> {
+        Ok(RunView {
+            id: RunId(self.id),
+            project: self.project,
+            flow: self.flow,
+            version: self.version,
+            status: status(&self.status)?,
+            reason: self.reason,
+            job_counts: self.job_counts.0,
+            submitted_by: self.submitted_by,
+            time: self.logical_time.0,
+            zone: self.zone,
+            submitted_at: self.submitted_at.0,
+            started_at: timestamp(self.started_at),
+            ended_at: timestamp(self.ended_at),
+            worker: self.worker_id.map(WorkerId),
+            rerun_of: self.rerun_of.map(RunId),
+            continued_by: self.continued_by.map(RunId),
+            retry_pending: self.retry_pending && self.continued_by.is_none(),
+        })
+    }
+}
+
+/// `$1` is the stored form of a retry request.
+macro_rules! select_views {
+    ($rest:literal) => {
+        sqlx::query_as::<_, ViewRow>(concat!(
+            "SELECT id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, version, status, reason,
+                    job_counts, submitted_by, logical_time, zone, submitted_at, started_at, ended_at, worker_id, rerun_of,
+                    (SELECT later.id FROM runs later WHERE later.rerun_of = runs.id) AS continued_by,
+                    status = 'FAILED' AND EXISTS (SELECT FROM requests WHERE run_id = runs.id AND request = $1) AS retry_pending
+             FROM runs ",
+            $rest
+        ))
+        .bind(to_json(&Request::Retry))
+    };
+}
+
+pub async fn view(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<RunView>> {
+    select_views!("WHERE id = $2").bind(id.0).fetch_optional(db).await?.map(ViewRow::view).transpose()
+}
+
+/// The newest runs below `before`, of everything, of a project, or of one of its flows.
+pub async fn newest(
+    db: impl PgExecutor<'_>,
+    project_id: Option<i32>,
+    flow: Option<&str>,
+    before: RunId,
+    most: u32,
+) -> Result<Vec<RunView>> {
+    let rows = select_views!(
+        "WHERE ($2::integer IS NULL OR project_id = $2) AND ($3::text IS NULL OR flow = $3) AND id < $4
+         ORDER BY id DESC LIMIT $5"
+    );
+    // Planned afresh each time, because the best index depends on which filters are given.
+    let rows = rows.bind(project_id).bind(flow).bind(before.0).bind(i64::from(most)).persistent(false);
+    rows.fetch_all(db).await?.into_iter().map(ViewRow::view).collect()
+}

@@ -1,0 +1,56 @@
+//! Uploaded versions of projects. A version never changes.
+
+use sqlx::{PgExecutor, Result};
+use weir_shared::message::Blob;
+use weir_shared::project::Project;
+use weir_shared::run::VersionFacts;
+
+use super::values::{Time, from_json, to_json};
+
+/// A project as it is stored. Large ones take a while to convert either way.
+pub struct Definition(Vec<u8>);
+
+impl Definition {
+    pub fn encode(project: &Project) -> Self {
+        Self(to_json(project))
+    }
+
+    pub fn decode(&self) -> Result<Project> {
+        from_json(&self.0)
+    }
+}
+
+pub async fn add(
+    db: impl PgExecutor<'_>,
+    facts: &VersionFacts,
+    archive: Blob,
+    definition: &Definition,
+    flows: &[String],
+) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO versions (project_id, version, archive_hash, archive_length, definition, flows, uploaded_by, uploaded_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+    )
+    .bind(facts.project_id)
+    .bind(facts.version)
+    .bind(archive.hash)
+    .bind(archive.length as i64)
+    .bind(&definition.0)
+    .bind(flows)
+    .bind(&facts.uploaded_by)
+    .bind(Time(facts.uploaded_at))
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub async fn load(db: impl PgExecutor<'_>, project_id: i32, version: i32) -> Result<(VersionFacts, Blob, Definition)> {
+    let row = sqlx::query_as(
+        "SELECT name, uploaded_by, uploaded_at, archive_hash, archive_length, definition
+         FROM versions JOIN projects ON id = project_id WHERE project_id = $1 AND version = $2",
+    );
+    let (name, uploaded_by, Time(uploaded_at), hash, length, definition): (String, _, _, _, i64, _) =
+        row.bind(project_id).bind(version).fetch_one(db).await?;
+    let facts = VersionFacts { project_id, project: name.into(), version, uploaded_by, uploaded_at };
+    Ok((facts, Blob { hash, length: length as u64 }, Definition(definition)))
+}
