@@ -1,1 +1,89 @@
-fn main() {}
+//! The `weir` command. Each subcommand is a thin layer over the workspace's crates.
+
+mod client;
+mod commands;
+mod config;
+mod display;
+mod exit;
+mod options;
+mod serving;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::commands::{
+    cron, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload, validate, worker,
+};
+
+/// A workflow scheduler that runs Azkaban projects unchanged.
+#[derive(Parser)]
+#[command(name = "weir", version, max_term_width = 110, after_help = "Try it: weir run examples/nightly")]
+struct Cli {
+    /// A TOML file of settings. Flags and WEIR_* variables override it
+    #[arg(long, env = "WEIR_CONFIG", global = true, value_name = "FILE", display_order = 900)]
+    config: Option<std::path::PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check a project's folder or zip, and list all of its errors
+    Validate(validate::Args),
+    /// Run a flow here and now, with no services
+    Run(run::Args),
+    /// Show when a cron expression fires
+    Cron(cron::Args),
+    /// Serve on one machine: scheduler, worker and a private Postgres
+    Solo(solo::Args),
+    /// Serve as a scheduler of a fleet
+    Scheduler(scheduler::Args),
+    /// Serve as a worker of a fleet
+    Worker(worker::Args),
+    /// Log in to a server, for the commands below
+    Login(login::Args),
+    /// Upload a folder or zip as a project's live version
+    Upload(upload::Args),
+    /// List projects, or set a project's proxy users
+    Project(project::Args),
+    /// Start a run of an uploaded flow
+    Start(start::Args),
+    /// Show a run and its jobs, or the latest runs
+    Status(status::Args),
+    /// Print a run's or a job's log
+    Logs(logs::Args),
+    /// Go on from a finished run's failures, as a new run
+    Rerun(rerun::Args),
+    #[command(flatten)]
+    Steer(steer::Steer),
+    #[command(name = weir_worker::guardian::SUBCOMMAND, hide = true)]
+    Guardian,
+    #[command(name = weir_cluster::SUBCOMMAND, hide = true)]
+    Tied {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+fn main() -> ExitCode {
+    exit::conclude(config::parse::<Cli>().and_then(|cli| match cli.command {
+        Command::Validate(args) => validate::main(&args),
+        Command::Run(args) => run::main(args),
+        Command::Cron(args) => cron::main(&args),
+        Command::Solo(args) => solo::main(args),
+        Command::Scheduler(args) => scheduler::main(args),
+        Command::Worker(args) => worker::main(args),
+        Command::Login(args) => login::main(&args),
+        Command::Upload(args) => upload::main(&args),
+        Command::Project(args) => project::main(args),
+        Command::Start(args) => start::main(args),
+        Command::Status(args) => status::main(&args),
+        Command::Logs(args) => logs::main(&args),
+        Command::Rerun(args) => rerun::main(args),
+        Command::Steer(steer) => steer::main(steer),
+        Command::Guardian => weir_worker::guardian::serve(),
+        Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),
+    }))
+}

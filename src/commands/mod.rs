@@ -1,0 +1,17 @@
+//! A file for each subcommand.
+
+pub mod cron;
+mod follow;
+pub mod login;
+pub mod logs;
+pub mod project;
+pub mod rerun;
+pub mod run;
+pub mod scheduler;
+pub mod solo;
+pub mod start;
+pub mod status;
+pub mod steer;
+pub mod upload;
+pub mod validate;
+pub mod worker;

@@ -1,0 +1,129 @@
+mod console;
+mod report;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use jiff::ZonedDateTime;
+use nix::unistd::{Uid, User};
+use uuid::Uuid;
+use weir_shared::ids::RunId;
+use weir_shared::message::Terms;
+use weir_shared::project::Project;
+use weir_shared::run::{Carried, Plan, Run, RunOptions, RunSpec, VersionFacts};
+use weir_shared::status::Status;
+use weir_worker::local::{self, LocalSettings, Workspace};
+
+use crate::options::{DoneByHand, MachineSettings, RunChoices, SiteSettings};
+use crate::{display, exit};
+
+#[derive(clap::Args)]
+#[command(after_help = "Ctrl-C kills the jobs. A second Ctrl-C does not wait for them to clean up.")]
+pub struct Args {
+    /// The project's folder or zip. Jobs work in a copy of it
+    path: PathBuf,
+    /// The flow to run [default: the only one]
+    #[arg(long)]
+    flow: Option<String>,
+    #[command(flatten)]
+    choices: RunChoices,
+    /// The most jobs at once [default: the flow's flow.num.job.threads, else 10]
+    #[arg(long, env = "WEIR_SLOTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    slots: Option<u32>,
+    /// Print only the result, with every job's log, as JSON
+    #[arg(long)]
+    json: bool,
+    /// Work in this folder and keep it, with the jobs' files and logs
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Go on from the failures of the last run in --dir, with the project as it is now
+    #[arg(long, requires = "dir", conflicts_with_all = ["flow", "RunChoices"])]
+    rerun: bool,
+    #[command(flatten)]
+    done: DoneByHand,
+    /// Take commands on standard input: pause, resume, cancel, retry, kill JOB, mark-done JOB NOTE, edit JOB KEY=VALUE
+    #[arg(long)]
+    interactive: bool,
+    #[command(flatten)]
+    machine: MachineSettings,
+    #[command(flatten)]
+    site: SiteSettings,
+}
+
+pub fn main(args: Args) -> Result<()> {
+    let site = Arc::new(args.site.site(None)?);
+    let loaded = super::validate::load(&args.path, &site.limits)?;
+    display::diagnostics(&loaded.errors, &loaded.warnings);
+    let Some(project) = loaded.project.map(Arc::new) else {
+        if args.json {
+            display::json(&serde_json::json!({"status": Status::Failed, "jobs": {}, "errors": loaded.errors}))?;
+        }
+        return exit::unless(false);
+    };
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Before there is a folder to clean up.
+    let mut controls = console::listen(&runtime, args.interactive)?;
+    let mut workspace = Workspace::open(args.machine.runner(Default::default())?, &args.path, args.dir.as_deref())?;
+    let (now, user) = (ZonedDateTime::now(), caller());
+    let version = VersionFacts {
+        project_id: 1,
+        project: project_name(&args.path)?.into(),
+        version: 1,
+        uploaded_by: user.clone(),
+        uploaded_at: now.timestamp(),
+    };
+    let (id, plan, spec) = if args.rerun {
+        let earlier = workspace.earlier_run()?;
+        ensure!(earlier.has_work_left, "the last run there has no failure to go on from");
+        let plan = plan(&project, Some(&earlier.flow))?;
+        let spec = earlier.spec.rerun(earlier.id, earlier.successes, Uuid::new_v4()).on_version(&plan, version, &site);
+        (RunId(earlier.id.0 + 1), plan, spec)
+    } else {
+        let (plan, options) = (plan(&project, args.flow.as_deref())?, RunOptions::from(args.choices));
+        options.check(&plan).map_err(|cause| anyhow!(cause))?.iter().for_each(display::warning);
+        let spec = RunSpec::new(&plan, version, options, &site, &user, &now, Uuid::new_v4());
+        (RunId(1), plan, spec)
+    };
+    let mut spec = spec.map_err(|cause| anyhow!(cause))?;
+    spec.carried = Carried::with_done(spec.carried, args.done.notes(), &plan, &user).map_err(|cause| anyhow!(cause))?;
+    if args.rerun { workspace.go_on(&site.limits) } else { workspace.start_afresh(&site.limits) }?;
+
+    let printer = (!args.json).then(|| console::Printer::start(plan.jobs().count()));
+    let settings = LocalSettings {
+        terms: Terms { limits: site.limits, kill_grace: args.site.kill_grace },
+        slots: args.slots.map_or(usize::MAX, |slots| slots as usize),
+        observer: printer.as_ref().map(console::Printer::observer),
+        site: site.clone(),
+    };
+    let run = Run::new(id, plan.into(), spec, site);
+    let ended = runtime.block_on(local::run_with_retries(run, &mut workspace, &settings, &mut controls))?;
+    printer.into_iter().for_each(console::Printer::finish);
+    let shown = if args.json {
+        report::json(&ended, &workspace)
+    } else {
+        report::summary(&ended, &workspace, args.dir.is_some())
+    };
+    exit::unless(ended.run.progress().status == Status::Succeeded).and(shown)
+}
+
+fn plan(project: &Arc<Project>, flow: Option<&str>) -> Result<Plan> {
+    let only = project.runnable.keys().next().filter(|_| project.runnable.len() == 1);
+    let flow = flow
+        .or(only.map(String::as_str))
+        .with_context(|| format!("choose a flow with --flow; {}", project.list_flows()))?;
+    Plan::new(project.clone(), flow)
+        .with_context(|| format!("the project has no flow `{flow}`; {}", project.list_flows()))
+}
+
+/// The folder's name, or the zip's without its extension.
+pub fn project_name(path: &Path) -> Result<String> {
+    let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
+    let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
+    Ok(name.unwrap_or("project".as_ref()).to_string_lossy().into())
+}
+
+fn caller() -> String {
+    User::from_uid(Uid::effective()).ok().flatten().map_or_else(|| Uid::effective().to_string(), |user| user.name)
+}

@@ -1,0 +1,99 @@
+use anyhow::Result;
+use serde::Serialize;
+use weir_shared::api::{JobPage, JobView, RunView};
+use weir_shared::ids::RunId;
+
+use crate::client::{Client, Server, escape};
+use crate::display::summary::Headline;
+use crate::display::{self, local_time, plain, took};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: list the latest runs]
+    run: Option<RunId>,
+    /// List only this project's runs
+    #[arg(long, value_name = "NAME", conflicts_with = "run")]
+    project: Option<String>,
+    /// List only runs of flows with this name
+    #[arg(long, value_name = "NAME", conflicts_with = "run")]
+    flow: Option<String>,
+    /// How many runs to list
+    #[arg(long, value_name = "N", default_value_t = 20, conflicts_with = "run", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: u32,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    server: Server,
+}
+
+#[derive(Serialize)]
+pub struct Detail {
+    #[serde(flatten)]
+    pub run: RunView,
+    pub jobs: Vec<JobView>,
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    let client = args.server.client()?;
+    let Some(id) = args.run else { return list(&client, args) };
+    let detail = Detail { run: client.get(&format!("runs/{id}"))?, jobs: jobs(&client, id)? };
+    if args.json {
+        return display::json(&detail);
+    }
+    let run = &detail.run;
+    headline(run)?;
+    let mut facts = vec![
+        format!("version {}", run.version),
+        format!("started by {}", run.submitted_by),
+        format!(
+            "logical time {}",
+            run.time.in_tz(&run.zone).map_or(run.time.to_string(), |time| time.strftime("%F %T %Z").to_string())
+        ),
+    ];
+    facts.extend(run.worker.map(|worker| format!("on worker {worker}")));
+    facts.extend(run.rerun_of.map(|earlier| format!("goes on from run {earlier}")));
+    facts.extend(run.continued_by.map(|later| format!("continued by run {later}")));
+    display::line(format_args!("  {}\n", facts.join(", ")))?;
+    let row = |job: JobView| {
+        let attempts = if job.attempts == 0 { String::new() } else { job.attempts.to_string() };
+        let (started, reason) =
+            (job.started_at.map(local_time).unwrap_or_default(), plain(&job.reason.unwrap_or_default()));
+        [job.id, display::status(job.status).to_string(), attempts, started, took(job.started_at, job.ended_at), reason]
+    };
+    display::table(["JOB", "STATUS", "ATTEMPTS", "STARTED", "TOOK", "REASON"], detail.jobs.into_iter().map(row))
+}
+
+fn list(client: &Client, args: &Args) -> Result<()> {
+    let mut path = format!("runs?limit={}", args.limit);
+    path.extend(args.project.as_deref().map(|project| format!("&project={}", escape(project))));
+    path.extend(args.flow.as_deref().map(|flow| format!("&flow={}", escape(flow))));
+    let runs: Vec<RunView> = client.get(&path)?;
+    if args.json {
+        return display::json(&runs);
+    }
+    if runs.is_empty() {
+        return display::line("No runs yet. `weir start PROJECT FLOW` starts one.");
+    }
+    let row = |run: RunView| {
+        let (status, took) = (display::status(run.status).to_string(), took(run.started_at, run.ended_at));
+        [run.id.to_string(), run.project, run.flow, status, local_time(run.submitted_at), took]
+    };
+    display::table(["RUN", "PROJECT", "FLOW", "STATUS", "SUBMITTED", "TOOK"], runs.into_iter().map(row))
+}
+
+pub fn headline(run: &RunView) -> Result<()> {
+    let name = &format!("Run {} of {}/{}", run.id, run.project, run.flow);
+    let (reason, counts) = (run.reason.as_deref(), &run.job_counts);
+    Headline { name, status: run.status, reason, counts, started_at: run.started_at, ended_at: run.ended_at }.show()
+}
+
+pub fn jobs(client: &Client, id: RunId) -> Result<Vec<JobView>> {
+    let (mut jobs, mut next) = (Vec::new(), Some(0));
+    while let Some(offset) = next {
+        let page: JobPage = client.get(&format!("runs/{id}/jobs?offset={offset}&limit=10000"))?;
+        jobs.extend(page.jobs);
+        next = page.next;
+    }
+    Ok(jobs)
+}

@@ -1,0 +1,70 @@
+//! Each setting is a flag, a `WEIR_*` variable and a key of the optional TOML file, in that order of precedence.
+//!
+//! A setting is any argument that has a variable. The file's values become those arguments' defaults.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::{Arg, Command, Parser};
+
+use crate::display;
+
+pub fn parse<Cli: Parser>() -> Result<Cli> {
+    let mut command = Cli::command();
+    let variables: BTreeSet<String> =
+        settings(&command).iter().filter_map(|arg| Some(arg.get_env()?.to_str()?.into())).collect();
+    for (name, _) in std::env::vars_os() {
+        if let Some(name) = name.to_str().filter(|name| name.starts_with("WEIR_") && !variables.contains(*name)) {
+            display::warning(format_args!("{name} is not a setting of Weir, and is ignored"));
+        }
+    }
+    let lenient = command.clone().ignore_errors(true).try_get_matches().ok();
+    if let Some(file) = lenient.as_ref().and_then(|matches| matches.get_one::<PathBuf>("config")) {
+        let values = read(file, &command).with_context(|| file.display().to_string())?;
+        command = with_defaults(command, &values);
+    }
+    Ok(Cli::from_arg_matches(&command.get_matches())?)
+}
+
+fn settings(command: &Command) -> Vec<&Arg> {
+    let own = command.get_arguments().filter(|arg| arg.get_env().is_some());
+    own.chain(command.get_subcommands().flat_map(settings)).collect()
+}
+
+/// By the flag's name. One file can serve every subcommand.
+fn read(file: &Path, command: &Command) -> Result<BTreeMap<String, Vec<String>>> {
+    let text = std::fs::read_to_string(file)?;
+    // Only the line's number: the line itself may hold a password.
+    let table: toml::Table = text.parse().or_else(|error: toml::de::Error| {
+        let line = text.as_bytes()[..error.span().map_or(0, |span| span.start)].split(|&byte| byte == b'\n').count();
+        bail!("line {line}: {}", error.message())
+    })?;
+    let flags: BTreeSet<&str> =
+        settings(command).iter().filter_map(|arg| arg.get_long()).filter(|flag| *flag != "config").collect();
+    let mut values = BTreeMap::new();
+    for (key, value) in table {
+        let flag = key.replace('_', "-");
+        if !flags.contains(flag.as_str()) {
+            let nearest =
+                flags.iter().min_by_key(|known| strsim::osa_distance(known, &flag)).copied().unwrap_or_default();
+            bail!("`{key}` is not a setting; the nearest is `{nearest}`");
+        }
+        let items = if let toml::Value::Array(items) = value { items } else { vec![value] };
+        let as_text = |item| match item {
+            toml::Value::String(text) => Ok(text),
+            toml::Value::Array(_) | toml::Value::Table(_) => bail!("`{key}` must be a string, a number or a boolean"),
+            other => Ok(other.to_string()),
+        };
+        values.insert(flag, items.into_iter().map(as_text).collect::<Result<_>>()?);
+    }
+    Ok(values)
+}
+
+fn with_defaults(command: Command, values: &BTreeMap<String, Vec<String>>) -> Command {
+    let command = command.mut_args(|arg| match arg.get_env().and(arg.get_long()).and_then(|flag| values.get(flag)) {
+        Some(value) => arg.default_values(value).required(false).hide_default_value(true),
+        None => arg,
+    });
+    command.mut_subcommands(|subcommand| with_defaults(subcommand, values))
+}
