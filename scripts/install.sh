@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it: installs missing Debian or Ubuntu packages, and leaves no service running.
+
+postgres_bin() {
+  local folder
+  while read -r folder; do
+    if [[ -x $folder/initdb && -x $folder/postgres ]]; then
+      echo "$folder"
+      return
+    fi
+  done < <(tr : '\n' <<<"$PATH"; printf '%s\n' /usr/lib/postgresql/*/bin /usr/pgsql-*/bin | sort -rV)
+  return 1
+}
+
+# Usage: install_packages PACKAGE...
+install_packages() {
+  (($#)) || return 0
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  if ! command -v apt-get >/dev/null || ! "${sudo[@]}" true; then
+    echo "Cannot install packages here. Install these and try again: $*" >&2
+    exit 2
+  fi
+  echo "Installing: $*" >&2
+  if ! "${sudo[@]}" bash -c "$(declare -f install_as_root); install_as_root \"\$@\"" install "$@" >&2; then
+    echo "The installation failed. Install these and try again: $*" >&2
+    exit 2
+  fi
+}
+
+install_as_root() {
+  set -e
+  # Packages ask this file before they start a service.
+  policy=/usr/sbin/policy-rc.d
+  [[ ! -e $policy ]] || mv "$policy" "$policy.set-aside"
+  trap 'rm -f "$policy"; [[ ! -e $policy.set-aside ]] || mv "$policy.set-aside" "$policy"' EXIT
+  printf '#!/bin/sh\nexit 101\n' >"$policy"
+  chmod 755 "$policy"
+
+  new_units=()
+  for unit in postgresql.service rabbitmq-server.service epmd.service epmd.socket; do
+    [[ -e /lib/systemd/system/$unit ]] || new_units+=("$unit")
+  done
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  # Nor should what was only just installed start at the next boot.
+  for unit in "${new_units[@]}"; do
+    if [[ -e /lib/systemd/system/$unit ]] && command -v systemctl >/dev/null; then
+      systemctl disable --quiet "$unit" || true
+    fi
+  done
+}
