@@ -67,7 +67,13 @@ CREATE TABLE workers (
     slots integer NOT NULL,
     -- The longest lease that it may hold, so that a leader with a shorter setting still waits that out.
     lease_ms bigint NOT NULL,
-    lost_at timestamptz
+    is_drained boolean NOT NULL,
+    is_evicted boolean NOT NULL,
+    state text NOT NULL,
+    labels text[] NOT NULL,
+    busy integer NOT NULL,
+    machine jsonb NOT NULL,
+    heard_at timestamptz NOT NULL
 );
 
 CREATE TABLE runs (
@@ -98,6 +104,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_of_flows ON runs (project_id, flow, id);
 CREATE INDEX unfinished_runs ON runs (project_id, flow) WHERE ended_at IS NULL;
+CREATE INDEX kept_directories ON runs (directory) WHERE files_kept_until IS NOT NULL;
 -- A run is continued at most once, so no job that succeeded in a rerun can be repeated by a second one.
 CREATE UNIQUE INDEX reruns ON runs (rerun_of) WHERE rerun_of IS NOT NULL;
 
@@ -152,11 +159,11 @@ CREATE TABLE events (
 -- The leader's inbox. Any scheduler may write to it, so none needs to know which one leads.
 CREATE TABLE requests (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    run_id bigint NOT NULL,
-    -- JSON.
+    run_id bigint,
+    -- Both are JSON.
     request bytea NOT NULL,
-    answered_at timestamptz,
-    refusal text
+    answer bytea,
+    answered_at timestamptz
 );
 CREATE INDEX requests_of_runs ON requests (run_id);
 

@@ -115,6 +115,8 @@ impl Client {
         let url = full_url(&url.map(Into::into).or(Login::read().map(|login| login.url)).unwrap_or(DEFAULT_URL.into()));
         let host = url.parse::<Uri>().ok().and_then(|uri| Some(uri.host()?.to_owned()));
         let host = host.with_context(|| format!("`{url}` is not an address such as {DEFAULT_URL}"))?;
+        #[expect(deprecated, reason = "the other provider takes longer to build than all of Weir")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let mut config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
         config =
             config.timeout_connect(Some(Duration::from_secs(10))).timeout_recv_response(Some(Duration::from_secs(300)));
@@ -188,13 +190,17 @@ impl Client {
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        Ok(self.send(Method::POST, path, body)?.1)
+        self.send(Method::POST, path, body)
     }
 
-    /// With the answer's status code.
-    pub fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<(u16, T)> {
+    pub fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
         let response = self.call(method, path, &[("content-type", "application/json")], serde_json::to_vec(body)?)?;
-        Ok((response.status().as_u16(), self.parse(&response)?))
+        if response.status() == 202 {
+            display::warning(
+                "no scheduler leads at the moment; the command is stored, and the next one will carry it out",
+            );
+        }
+        self.parse(&response)
     }
 
     pub fn post_zip<T: DeserializeOwned>(&self, path: &str, zip: File) -> Result<T> {

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    cron, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload, validate, worker,
+    cron, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload, validate, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -40,7 +40,7 @@ enum Command {
     Solo(solo::Args),
     /// Serve as a scheduler of a fleet
     Scheduler(scheduler::Args),
-    /// Serve as a worker of a fleet
+    /// Serve as a worker of a fleet, or list and steer the workers
     Worker(worker::Args),
     /// Log in to a server, for the commands below
     Login(login::Args),
@@ -52,6 +52,8 @@ enum Command {
     Start(start::Args),
     /// Show a run and its jobs, or the latest runs
     Status(status::Args),
+    /// Say what a run or a job is waiting for
+    Why(why::Args),
     /// Print a run's or a job's log
     Logs(logs::Args),
     /// Go on from a finished run's failures, as a new run
@@ -80,6 +82,7 @@ fn main() -> ExitCode {
         Command::Project(args) => project::main(args),
         Command::Start(args) => start::main(args),
         Command::Status(args) => status::main(&args),
+        Command::Why(args) => why::main(&args),
         Command::Logs(args) => logs::main(&args),
         Command::Rerun(args) => rerun::main(args),
         Command::Steer(steer) => steer::main(steer),

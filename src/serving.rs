@@ -4,7 +4,8 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
 use nix::unistd::Uid;
 use tokio::net::TcpListener;
@@ -16,9 +17,10 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use weir_broker::Broker;
 use weir_scheduler::{ADMIN, EngineSettings, Scheduler, SchedulerSettings};
+use weir_shared::keys;
 use weir_shared::message::{HEARTBEAT_EVERY, Intake};
 use weir_worker::account::Accounts;
-use weir_worker::fleet::{Course, WorkerSettings};
+use weir_worker::fleet::{Course, DiskLimits, WorkerSettings};
 
 use crate::display;
 use crate::options::{MachineSettings, SiteSettings, duration};
@@ -115,6 +117,15 @@ pub struct WorkerChoices {
     /// How many jobs run at once [default: 4 for each core, and at least 10]
     #[arg(long, env = "WEIR_SLOTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     slots: Option<u32>,
+    /// What this worker offers, for jobs that set weir.labels
+    #[arg(long, env = "WEIR_LABELS", value_name = "LABELS", value_delimiter = ',')]
+    labels: Vec<String>,
+    /// With less free disk than this, the worker starts no job
+    #[arg(long, env = "WEIR_MIN_FREE_DISK", value_name = "SIZE", default_value = "64MiB")]
+    min_free_disk: ByteSize,
+    /// The most that cached archives and the kept directories of failed runs may take. The oldest go first
+    #[arg(long, env = "WEIR_MAX_KEPT", value_name = "SIZE", default_value = "20GiB")]
+    max_kept: ByteSize,
     /// When started as root: the account that jobs run as [default: weir-job, else nobody]
     #[arg(long, env = "WEIR_JOB_USER", value_name = "ACCOUNT")]
     job_user: Option<String>,
@@ -139,8 +150,12 @@ impl WorkerChoices {
         let accounts =
             Accounts::for_server(self.job_user.as_deref(), self.execute_as_user.then_some(self.proxy_blacklist))?;
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        let labels = keys::labels(&self.labels.join(",")).map_err(|cause| anyhow!("--labels {cause}"))?;
+        let disk = DiskLimits { min_free: self.min_free_disk.as_u64(), max_kept: self.max_kept.as_u64() };
         Ok(WorkerSettings {
             work_dir,
+            labels,
+            disk,
             slots: self.slots.unwrap_or((cores * 4).max(10)),
             runner: self.machine.runner(accounts)?,
         })

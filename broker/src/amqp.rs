@@ -14,6 +14,7 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::uri::AMQPUri;
 use lapin::{Channel, Connection, ConnectionProperties, Consumer, ExchangeKind};
 use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use crate::{Address, Lane, Raw};
 
@@ -22,6 +23,10 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 /// Seconds. A connection that was cut silently is noticed after about two of these.
 const AMQP_HEARTBEAT: u16 = 10;
+/// The leader sends itself an empty message this often.
+const ECHO_EVERY: Duration = Duration::from_secs(2);
+/// Without even an echo, the broker is taken to be stalled, as it is under a memory or disk alarm.
+const STALLED_AFTER: Duration = Duration::from_secs(7);
 const BULK_PREFETCH: u16 = 32;
 /// What a queue may hold for a listener that has frozen. Past it the broker drops the oldest messages.
 const QUEUE_BYTES: i64 = 64 << 20;
@@ -68,9 +73,13 @@ impl Server {
             }
             lapin::Result::Ok((connection, channel))
         };
-        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, connecting).await {
+        let cause = match timeout(CONNECT_TIMEOUT, connecting).await {
             Ok(Ok(connected)) => return Ok(connected),
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => match error.kind() {
+                lapin::ErrorKind::ProtocolError(refusal) => refusal.get_message().to_string(),
+                lapin::ErrorKind::IOError(cause) => cause.to_string(),
+                _ => error.to_string(),
+            },
             Err(_) => format!("no answer within {} s", CONNECT_TIMEOUT.as_secs()),
         };
         bail!("cannot connect to RabbitMQ at {}:{}: {cause}", self.uri.authority.host, self.uri.authority.port)
@@ -107,7 +116,7 @@ impl Server {
                     }
                     let _ = deliver.send(Raw::Disconnected).await;
                 }
-                tokio::time::sleep(pause).await;
+                sleep(pause).await;
                 pause = (pause * 2).min(LONGEST_RETRY);
             }
         };
@@ -135,23 +144,41 @@ impl Server {
         }
         let _ = deliver.send(Raw::Connected).await;
 
+        let needs_echo = (me, lane) == (Address::Leader, Lane::Control);
         let consuming = async {
             loop {
-                let delivery = consumer.next().await.context("the broker cancelled the consumer")??;
-                if lane == Lane::Control {
-                    let _ = deliver.try_send(Raw::Frame(delivery.data));
-                } else {
+                let delivery = match timeout(STALLED_AFTER, consumer.next()).await {
+                    Ok(delivery) => delivery,
+                    Err(_) if needs_echo => {
+                        tracing::warn!("the broker delivers nothing; it may have raised a memory or disk alarm");
+                        let _ = deliver.send(Raw::Disconnected).await;
+                        let delivery = consumer.next().await;
+                        let _ = deliver.send(Raw::Connected).await;
+                        delivery
+                    }
+                    Err(_) => continue,
+                };
+                let delivery = delivery.context("the broker cancelled the consumer")??;
+                if lane == Lane::Bulk {
                     let _ = deliver.send(Raw::Frame(delivery.data)).await;
                     delivery.acker.ack(Default::default()).await?;
+                } else if !delivery.data.is_empty() {
+                    let _ = deliver.try_send(Raw::Frame(delivery.data));
                 }
             }
         };
         let publishing = async {
-            while let Some((to, frame)) = outgoing.recv().await {
+            let mut echoes = interval(ECHO_EVERY);
+            echoes.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            loop {
+                let (to, frame) = tokio::select! {
+                    Some(message) = outgoing.recv() => message,
+                    _ = echoes.tick(), if needs_echo => (me, Vec::new()),
+                    else => return std::future::pending().await,
+                };
                 let (exchange, key) = self.route(to, lane);
                 to_broker.basic_publish(exchange, key, Default::default(), &frame, Default::default()).await?.await?;
             }
-            std::future::pending().await
         };
         tokio::select! {
             failed = consuming => failed,

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::ids::{NodeId, RunId, WorkerId};
+use crate::message::Machine;
 use crate::project::Diagnostic;
 use crate::properties::Values;
-use crate::run::{Attempt, Effect, JobCounts, Plan};
+use crate::run::{Attempt, Effect, JobCounts, Labels, Plan};
 use crate::status::Status;
 
 /// The attempt that a piece of log belongs to.
@@ -210,8 +211,79 @@ pub struct WorkerView {
     pub id: WorkerId,
     /// Its host and folder.
     pub name: String,
+    pub state: WorkerState,
     pub slots: u32,
-    /// When it was given up, if it has not come back since.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub lost_at: Option<Timestamp>,
+    /// Slots in use, as of its last heartbeat.
+    pub busy: u32,
+    #[schema(value_type = Vec<String>)]
+    pub labels: Labels,
+    #[serde(flatten)]
+    pub machine: Machine,
+    /// Stored every ten seconds or so.
+    #[schema(value_type = String, format = DateTime)]
+    pub heard_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum WorkerState {
+    Ready,
+    /// It finishes what it has, and takes no new runs.
+    Draining,
+    DiskFull,
+    /// It has not been heard for a while, and gets no work.
+    Silent,
+    /// It was asked to stop, and has gone quiet.
+    Stopped,
+    /// Its jobs are being stopped, and then it is given up.
+    Evicting,
+    /// It was given up, and its runs have moved or failed.
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Eviction {
+    /// Do not wait for the worker or its lease. Safe only if its machine is known to be off.
+    pub force: bool,
+}
+
+/// What an unfinished run and its jobs wait for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Why {
+    /// Absent once the run has ended, and while it is simply at work.
+    pub run: Option<Wait>,
+    /// By nested id. At most 1,000, those that are queued or on a worker first.
+    pub jobs: BTreeMap<String, Wait>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Wait {
+    pub reason: WaitReason,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum WaitReason {
+    Dependency,
+    Backoff,
+    Paused,
+    /// The run already has as many jobs under way as it may.
+    RunLimit,
+    EarlierRun,
+    /// No worker that takes work has the labels.
+    NoWorker,
+    NoFreeSlot,
+    /// The worker that has the job, or must have it, is not ready.
+    Worker,
+    /// No scheduler leads.
+    NoLeader,
+}
+
+impl WaitReason {
+    pub fn because(self, message: impl Into<String>) -> Wait {
+        Wait { reason: self, message: message.into() }
+    }
 }

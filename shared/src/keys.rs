@@ -2,6 +2,8 @@
 //!
 //! Every reader ignores surrounding whitespace, and its error says what the value should be.
 
+use std::collections::BTreeSet;
+
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
@@ -14,6 +16,7 @@ pub const BACKOFF_GROWTH: &str = "weir.retry.backoff";
 pub const ON_KILL: &str = "weir.on.kill";
 pub const SHELL: &str = "weir.shell";
 pub const PLACEMENT: &str = "weir.placement";
+pub const LABELS: &str = "weir.labels";
 pub const ON_WORKER_LOSS: &str = "weir.on.worker.loss";
 
 type Check = fn(&str) -> Result<(), String>;
@@ -25,6 +28,7 @@ const WEIR_KEYS: &[(&str, Check)] = &[
     (ON_KILL, |_| Ok(())),
     (SHELL, |value| choice(value, "false", "true").map(drop)),
     (PLACEMENT, |value| is_spread(value).map(drop)),
+    (LABELS, |value| labels(value).map(drop)),
     (ON_WORKER_LOSS, |value| moves_on_loss(value).map(drop)),
 ];
 
@@ -68,6 +72,15 @@ pub fn is_exponential(value: &str) -> Result<bool, String> {
 
 pub fn is_spread(value: &str) -> Result<bool, String> {
     choice(value, "together", "spread")
+}
+
+/// A list with commas, such as `gpu, zone=eu`.
+pub fn labels(value: &str) -> Result<BTreeSet<String>, String> {
+    let is_plain =
+        |label: &str| label.len() <= 100 && label.chars().all(|c| c.is_alphanumeric() || "-_.=:/".contains(c));
+    let labels = value.split(',').map(str::trim).filter(|label| !label.is_empty());
+    let labels = labels.map(|label| is_plain(label).then(|| label.to_owned())).collect::<Option<_>>();
+    labels.ok_or_else(|| format!("must be labels of letters, digits and `-_.=:/` with commas between, not `{value}`"))
 }
 
 pub fn moves_on_loss(value: &str) -> Result<bool, String> {

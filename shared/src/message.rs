@@ -15,7 +15,7 @@ use uuid::Uuid;
 use crate::ids::{AttemptId, Ticket, WorkerId};
 use crate::job::JobSpec;
 use crate::limits::Limits;
-use crate::run::Outcome;
+use crate::run::{Labels, Outcome};
 
 /// Rises with any change to the types below.
 pub const PROTOCOL: u8 = 1;
@@ -116,13 +116,30 @@ pub struct Heartbeat {
     pub starts: i64,
     pub name: String,
     pub slots: u32,
+    pub labels: Labels,
     pub intake: Intake,
+    pub machine: Machine,
     /// The worker's uptime when it sent this. The lease counts from here.
     pub uptime: Duration,
     /// Attempts that it is running, or whose results are not acknowledged.
     pub holding: Vec<Ticket>,
     /// Directories that it has not been told to release.
     pub directories: Vec<DirectoryName>,
+    /// Directories that it has lately removed before their time, or found missing.
+    pub gone: Vec<DirectoryName>,
+}
+
+/// How a worker's machine is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Machine {
+    /// In bytes.
+    pub free_memory: u64,
+    /// The load average of the last minute, divided by the number of cores.
+    pub load: f32,
+    /// In bytes, where the worker's folder is.
+    pub free_disk: u64,
+    /// The worker takes no jobs until there is more room.
+    pub is_disk_full: bool,
 }
 
 /// Which work a worker takes.

@@ -14,4 +14,5 @@ pub mod status;
 pub mod steer;
 pub mod upload;
 pub mod validate;
+pub mod why;
 pub mod worker;

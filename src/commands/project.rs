@@ -29,7 +29,7 @@ pub fn main(args: Args) -> Result<()> {
     let projects: Vec<ProjectView> = match args.command {
         Command::List => client.get("projects")?,
         Command::SetProxyUsers { project, accounts } => {
-            vec![client.send(Method::PUT, &format!("projects/{}/proxy-users", escape(&project)), &accounts)?.1]
+            vec![client.send(Method::PUT, &format!("projects/{}/proxy-users", escape(&project)), &accounts)?]
         }
     };
     if args.json {

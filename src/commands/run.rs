@@ -97,7 +97,7 @@ pub fn main(args: Args) -> Result<()> {
         observer: printer.as_ref().map(console::Printer::observer),
         site: site.clone(),
     };
-    let run = Run::new(id, plan.into(), spec, site);
+    let run = Run::new(id, plan, spec, site);
     let ended = runtime.block_on(local::run_with_retries(run, &mut workspace, &settings, &mut controls))?;
     printer.into_iter().for_each(console::Printer::finish);
     let shown = if args.json {
@@ -108,12 +108,13 @@ pub fn main(args: Args) -> Result<()> {
     exit::unless(ended.run.progress().status == Status::Succeeded).and(shown)
 }
 
-fn plan(project: &Arc<Project>, flow: Option<&str>) -> Result<Plan> {
+fn plan(project: &Arc<Project>, flow: Option<&str>) -> Result<Arc<Plan>> {
     let only = project.runnable.keys().next().filter(|_| project.runnable.len() == 1);
     let flow = flow
         .or(only.map(String::as_str))
         .with_context(|| format!("choose a flow with --flow; {}", project.list_flows()))?;
     Plan::new(project.clone(), flow)
+        .map(Arc::new)
         .with_context(|| format!("the project has no flow `{flow}`; {}", project.list_flows()))
 }
 

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use serde::Serialize;
-use weir_shared::api::{JobPage, JobView, RunView};
+use weir_shared::api::{JobPage, JobView, RunView, Why};
 use weir_shared::ids::RunId;
 
 use crate::client::{Client, Server, escape};
@@ -42,7 +42,9 @@ pub fn main(args: &Args) -> Result<()> {
         return display::json(&detail);
     }
     let run = &detail.run;
+    let mut why: Why = if run.status.is_finished() { Why::default() } else { client.get(&format!("runs/{id}/why"))? };
     headline(run)?;
+    why.run.iter().try_for_each(|wait| display::line(format_args!("  waiting: {}", plain(&wait.message))))?;
     let mut facts = vec![
         format!("version {}", run.version),
         format!("started by {}", run.submitted_by),
@@ -56,9 +58,10 @@ pub fn main(args: &Args) -> Result<()> {
     facts.extend(run.continued_by.map(|later| format!("continued by run {later}")));
     display::line(format_args!("  {}\n", facts.join(", ")))?;
     let row = |job: JobView| {
+        let reason = why.jobs.remove(&job.id).map(|wait| wait.message).or(job.reason);
         let attempts = if job.attempts == 0 { String::new() } else { job.attempts.to_string() };
         let (started, reason) =
-            (job.started_at.map(local_time).unwrap_or_default(), plain(&job.reason.unwrap_or_default()));
+            (job.started_at.map(local_time).unwrap_or_default(), plain(&reason.unwrap_or_default()));
         [job.id, display::status(job.status).to_string(), attempts, started, took(job.started_at, job.ended_at), reason]
     };
     display::table(["JOB", "STATUS", "ATTEMPTS", "STARTED", "TOOK", "REASON"], detail.jobs.into_iter().map(row))

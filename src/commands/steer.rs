@@ -71,9 +71,6 @@ pub fn main(steer: Steer) -> Result<()> {
             (Method::PATCH, job(&on, ""), json!(JobEdit { properties: properties.into_iter().collect() }), on.run)
         }
     };
-    let (status, run): (u16, RunView) = on.server.client()?.send(method, &format!("runs/{}/{path}", on.run), &body)?;
-    if status == 202 {
-        display::warning("no scheduler leads at the moment; the command is stored, and the next one will carry it out");
-    }
+    let run: RunView = on.server.client()?.send(method, &format!("runs/{}/{path}", on.run), &body)?;
     if on.json { display::json(&run) } else { super::status::headline(&run) }
 }

@@ -1,12 +1,11 @@
+mod manage;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use weir_shared::api::WorkerView;
 use weir_shared::message::Intake;
 use weir_worker::fleet::Worker;
 
-use crate::client::Server;
-use crate::display;
 use crate::serving::{BrokerSettings, Logging, StopSignals, WorkerChoices, default_data_folder};
 
 #[derive(clap::Args)]
@@ -14,7 +13,7 @@ use crate::serving::{BrokerSettings, Logging, StopSignals, WorkerChoices, defaul
 #[command(after_help = "SIGTERM or Ctrl-C lets the worker finish its runs. A second one kills their jobs.")]
 pub struct Args {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<manage::Command>,
     /// Where runs work. Several workers may share it [default: /var/lib/weir/work as root, else ~/.local/share/weir/work]
     #[arg(long, env = "WEIR_WORK_DIR", value_name = "DIR")]
     work_dir: Option<PathBuf>,
@@ -26,29 +25,11 @@ pub struct Args {
     logging: Logging,
 }
 
-#[derive(clap::Subcommand)]
-enum Command {
-    /// List the workers that have joined
-    List {
-        /// Print them as JSON
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        server: Server,
-    },
-}
-
-pub fn main(args: Args) -> Result<()> {
-    let Some(Command::List { json, server }) = &args.command else { return serve(args) };
-    let workers: Vec<WorkerView> = server.client()?.get("workers")?;
-    if *json {
-        return display::json(&workers);
+pub fn main(mut args: Args) -> Result<()> {
+    match args.command.take() {
+        Some(command) => manage::main(command),
+        None => serve(args),
     }
-    let row = |worker: WorkerView| {
-        let lost = worker.lost_at.map(display::local_time).unwrap_or_default();
-        [worker.id.to_string(), display::plain(&worker.name), worker.slots.to_string(), lost]
-    };
-    display::table(["WORKER", "NAME", "SLOTS", "LOST"], workers.into_iter().map(row))
 }
 
 /// One thread is enough, since the jobs are other processes, and it saves a wake-up at every step.

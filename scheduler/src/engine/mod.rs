@@ -4,12 +4,15 @@
 //! [`Engine::flush`] returns all that follows from them as one batch. If a batch cannot be stored, the engine is thrown
 //! away and a new one is built from the store.
 
+mod explain;
+mod lines;
 mod overlap;
 mod placement;
 mod records;
+mod reports;
 mod runs;
 #[cfg(test)]
-mod tests;
+mod simulation;
 mod workers;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -21,9 +24,11 @@ use weir_shared::ids::{RunId, Ticket, WorkerId};
 use weir_shared::message::{DirectoryName, SessionId};
 use weir_shared::run::{Event, Site};
 
+use self::lines::Lines;
 use self::overlap::{FlowKey, FlowRuns, Parked};
-use self::placement::Lines;
-pub use self::records::{Batch, Home, Request, RequestId, RunChange, RunFacts, StoredRun, WorkerRecord};
+pub use self::records::{
+    Answer, Batch, Home, Request, RequestId, RunChange, RunFacts, StoredRun, WorkerCommand, WorkerRecord,
+};
 use self::runs::LiveRun;
 use self::workers::Worker;
 
@@ -99,6 +104,29 @@ impl Engine {
         };
         workers.into_iter().for_each(|record| engine.remember_worker(record, now));
         engine
+    }
+
+    /// Deals with a request that is the engine's to answer, and strikes any other off.
+    pub fn request(&mut self, id: RequestId, run: RunId, request: Option<Request>, now: Timestamp) {
+        let answer = match request {
+            Some(Request::Command { command, user }) => {
+                let refusal = self.apply(run, Event::Asked { command, user }, now);
+                // A retry may bring back jobs that need a worker which was lost while none did.
+                self.check_home(run, now);
+                refusal.map_or(Answer::Done, |refusal| Answer::Refused(refusal.0))
+            }
+            Some(Request::Explain { job }) => {
+                // Or a run that was admitted a moment ago would seem to wait for nothing.
+                self.take_turns(now);
+                self.place(now);
+                Answer::Why(self.explain(run, job.as_deref(), now))
+            }
+            Some(Request::Worker { id, command }) => {
+                self.steer_worker(id, command, now).map_or_else(Answer::Refused, |()| Answer::Done)
+            }
+            Some(Request::Admit | Request::Retry) | None => return self.batch.handled.push(id),
+        };
+        self.batch.answers.push((id, answer));
     }
 
     /// When [`Self::flush`] next has something to do by itself.

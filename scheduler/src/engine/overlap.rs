@@ -1,5 +1,6 @@
 //! Several runs of one flow: whose turn it is to begin, and which jobs of a pipeline wait for the run before.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
@@ -7,8 +8,10 @@ use weir_shared::ids::{NodeId, RunId};
 use weir_shared::run::{Concurrency, Event, Plan, Run, RunSpec};
 use weir_shared::status::Status;
 
-use super::placement::{Rank, rank};
 use super::{Engine, StoredRun};
+
+/// The lowest begins first: by priority, and then by age.
+type Rank = (Reverse<i64>, RunId);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct FlowKey(i32, String);
@@ -33,7 +36,11 @@ impl FlowRuns {
             (concurrency != Concurrency::Queue || self.unfinished.first() == Some(id)).then_some(rank)
         });
         let (_, id) = in_order.into_iter().chain(self.in_any_order.first().copied()).min()?;
-        (self.unfinished.len() - self.not_begun.len() < most).then_some(id)
+        (self.under_way() < most).then_some(id)
+    }
+
+    fn under_way(&self) -> usize {
+        self.unfinished.len() - self.not_begun.len()
     }
 
     fn stop_waiting(&mut self, id: RunId) {
@@ -52,7 +59,8 @@ impl Engine {
         let flow = self.flows.entry(key.clone()).or_default();
         flow.unfinished.insert(stored.id);
         if stored.progress.status == Status::Preparing {
-            let (concurrency, rank) = (stored.spec.options.concurrency, rank(stored.id, &stored.spec));
+            let (concurrency, rank) =
+                (stored.spec.options.concurrency, (Reverse(stored.spec.settings.priority), stored.id));
             flow.not_begun.insert(stored.id, (concurrency, rank));
             if matches!(concurrency, Concurrency::Skip | Concurrency::Ignore) {
                 flow.in_any_order.insert(rank);
@@ -89,30 +97,40 @@ impl Engine {
         }
     }
 
+    /// The run before this one in its flow, if that has not ended.
+    pub(super) fn run_before(&self, id: RunId, plan: &Plan, spec: &RunSpec) -> Option<RunId> {
+        self.flows.get(&FlowKey::of(plan, spec))?.unfinished.range(..id).next_back().copied()
+    }
+
+    /// The earlier run that a job's pipeline makes it wait for, and the node of it, if not the whole.
+    pub(super) fn awaited(&self, run: &Run, node: NodeId) -> Option<(RunId, Option<NodeId>)> {
+        let level = run.spec().options.pipeline_level?;
+        let id = self.run_before(run.id(), run.plan(), run.spec())?;
+        let Some(earlier) = self.runs.get(&id).map(|live| &live.run).filter(|_| level < 3) else {
+            return Some((id, None));
+        };
+        let mut theirs =
+            pipeline_jobs(run.plan(), node, level).filter_map(|ours| earlier.plan().find(&run.plan().id(ours)));
+        theirs.find(|&node| !earlier.is_past(node)).map(|node| (id, Some(node)))
+    }
+
     /// Sets the run's next job aside if its pipeline makes it wait. Says whether it did.
     pub(super) fn park(&mut self, id: RunId, node: NodeId) -> bool {
-        let run = &self.runs[&id].run;
-        let Some(level) = run.spec().options.pipeline_level else { return false };
-        let flow = &self.flows[&FlowKey::of(run.plan(), run.spec())];
-        let Some(&earlier) = flow.unfinished.range(..id).next_back() else { return false };
-        let awaited = match self.runs.get(&earlier).map(|live| &live.run).filter(|_| level < 3) {
-            None => None,
-            Some(earlier) => {
-                let theirs =
-                    pipeline_jobs(run.plan(), node, level).filter_map(|ours| earlier.plan().find(&run.plan().id(ours)));
-                let Some(unfinished) = { theirs }.find(|&node| !earlier.is_past(node)) else { return false };
-                Some(unfinished)
-            }
-        };
+        let Some((earlier, awaited)) = self.awaited(&self.runs[&id].run, node) else { return false };
         self.parked.entry(earlier).or_default().entry(awaited).or_default().push((id, node));
-        self.runs.get_mut(&id).into_iter().for_each(|live| live.run.set_aside());
+        self.runs.get_mut(&id).into_iter().for_each(|live| live.run.set_aside(node));
         true
+    }
+
+    /// Whether the flow has as many runs under way as it may.
+    pub(super) fn is_at_cap(&self, plan: &Plan, spec: &RunSpec) -> bool {
+        self.flows.get(&FlowKey::of(plan, spec)).is_some_and(|flow| flow.under_way() >= self.settings.max_runs_per_flow)
     }
 
     /// Puts the jobs that waited for this back in line, where they are judged again.
     pub(super) fn unpark(&mut self, earlier: RunId, awaited: Option<NodeId>) {
         for (id, node) in self.parked.get_mut(&earlier).and_then(|parked| parked.remove(&awaited)).unwrap_or_default() {
-            self.runs.get_mut(&id).into_iter().for_each(|live| live.run.put_back(node));
+            self.runs.get_mut(&id).into_iter().for_each(|live| live.run.line_up(node));
             self.line_up(id);
         }
     }

@@ -1,87 +1,100 @@
 //! Which job goes to which worker.
 //!
 //! A run's first job chooses its worker, and the rest follow it there, because jobs hand files to each other on disk.
+//! Only a job that is spread may go anywhere.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use weir_shared::ids::{AttemptId, NodeId, RunId, Ticket, WorkerId};
-use weir_shared::message::{Assignment, BlobHasher, Intake, JobPayload, LARGEST_INLINE_JOB, encode_job};
-use weir_shared::run::{Binding, RunSpec};
+use weir_shared::message::{Assignment, BlobHasher, JobPayload, LARGEST_INLINE_JOB, encode_job};
+use weir_shared::run::{Binding, Labels, NeedId};
 
 use super::Engine;
+use super::lines::{Entry, Line, Standing};
+use super::runs::LiveRun;
 
-/// The lowest goes first: by priority, and then by age.
-pub(super) type Rank = (Reverse<i64>, RunId);
-
-pub(super) fn rank(id: RunId, spec: &RunSpec) -> Rank {
-    (Reverse(spec.settings.priority), id)
-}
-
-/// The worker whose line a run is in, or `None` for the line that any worker may serve.
-pub(super) type Place = (Option<WorkerId>, Rank);
-
-/// The runs that have a job to start.
-#[derive(Default)]
-pub(super) struct Lines(BTreeMap<Option<WorkerId>, BTreeSet<Rank>>);
-
-impl Lines {
-    fn remove(&mut self, (line, rank): Place) {
-        if self.0.get_mut(&line).is_some_and(|ranks| ranks.remove(&rank) && ranks.is_empty()) {
-            self.0.remove(&line);
+impl LiveRun {
+    /// The line in which its jobs with `need` wait.
+    pub(super) fn line_for(&self, need: NeedId) -> Line {
+        match self.tied_to().filter(|_| need == NeedId::HOME) {
+            Some(worker) => Line::Worker(worker),
+            None => Line::Shared(self.run.spec().needs.labels(need).clone()),
         }
-    }
-
-    fn first(&self, line: Option<WorkerId>) -> Option<Rank> {
-        self.0.get(&line)?.first().copied()
     }
 }
 
 impl Engine {
-    /// Puts a run in the line where it belongs, or takes it out if it has nothing to start.
+    /// Puts a run in the lines where it belongs, and takes it out of those for which it has nothing to start.
     pub(super) fn line_up(&mut self, id: RunId) {
         let Some(live) = self.runs.get_mut(&id) else { return };
-        let place = live.run.next_job().map(|_| (live.tied_to(), rank(id, live.run.spec())));
-        if place != live.place {
-            std::mem::replace(&mut live.place, place).into_iter().for_each(|old| self.lines.remove(old));
-            place.map(|(line, rank)| self.lines.0.entry(line).or_default().insert(rank));
+        let spec = live.run.spec();
+        let (priority, project) = (Reverse(spec.settings.priority), spec.version.project_id);
+        for need in spec.needs.all() {
+            let line = live.run.next_job_with(need).map(|_| live.line_for(need));
+            if line.as_ref() == live.lines.get(&need) {
+                continue;
+            }
+            let entry = Entry { priority, project, run: id, need };
+            live.lines.remove(&need).inspect(|old| self.lines.remove(old, entry));
+            if let Some(line) = line {
+                self.lines.add(line.clone(), entry);
+                live.lines.insert(need, line);
+            }
         }
     }
 
     /// Fills free slots until no waiting job fits any.
     pub(super) fn place(&mut self, now: Timestamp) {
         loop {
-            let unplaced = self.lines.first(None).zip(self.lines.first(None).and_then(|_| self.roomiest_worker(now)));
-            // A worker's own runs come first, unless one that could go anywhere outranks them.
-            let mut progressed = false;
-            for worker in self.lines.0.keys().flatten().copied().collect::<Vec<_>>() {
-                while let Some(rank) = self.lines.first(Some(worker))
-                    && unplaced.is_none_or(|(rival, chosen)| chosen != worker || rank < rival)
-                    && self.workers.get(&worker).is_some_and(|worker| worker.free_slots(now) > 0)
-                {
-                    self.start_next(rank.1, worker, now);
-                    progressed = true;
-                }
-            }
-            match unplaced {
-                None => return,
-                Some(_) if progressed => {}
-                Some(((_, id), worker)) => self.start_next(id, worker, now),
+            if let Some((shared, worker)) = self.first_in_shared_lines(now) {
+                // The worker's own runs may be ahead of it.
+                let (.., entry) = self.lines.first(&Line::Worker(worker)).map_or(shared, |own| own.min(shared));
+                self.start_next(entry, worker, now);
+            } else if !self.serve_own_lines(now) {
+                return;
             }
         }
     }
 
-    /// Among equals, the one with the fewest runs, and then the one that has waited longest for work.
-    fn roomiest_worker(&self, now: Timestamp) -> Option<WorkerId> {
-        let open = self.workers.values().filter(|worker| worker.intake == Intake::Open && worker.free_slots(now) > 0);
-        let roomiest =
-            open.min_by_key(|worker| (Reverse(worker.free_slots(now)), worker.runs.len(), worker.last_ticket));
-        roomiest.map(|worker| worker.record.id)
+    /// Of the jobs that some worker could take now, the one whose turn it is, and the best worker for it.
+    fn first_in_shared_lines(&self, now: Timestamp) -> Option<(Standing, WorkerId)> {
+        let shared = self.lines.all().map_while(|line| match line {
+            Line::Shared(labels) => Some((line, labels)),
+            Line::Worker(_) => None,
+        });
+        shared
+            .filter_map(|(line, labels)| Some((self.best_worker(labels, now)?, self.lines.first(line)?)))
+            .map(|(worker, first)| (first, worker))
+            .min()
     }
 
-    fn start_next(&mut self, id: RunId, worker: WorkerId, now: Timestamp) {
-        let node = self.runs.get_mut(&id).and_then(|live| live.run.next_job());
+    /// Says whether it did anything.
+    fn serve_own_lines(&mut self, now: Timestamp) -> bool {
+        let has_room = |engine: &Self, id| engine.workers.get(&id).is_some_and(|worker| worker.free_slots(now) > 0);
+        let own = self.lines.all().filter_map(|line| if let Line::Worker(id) = *line { Some(id) } else { None });
+        let with_room: Vec<WorkerId> = own.filter(|&id| has_room(self, id)).collect();
+        for &worker in &with_room {
+            while let Some((.., entry)) = self.lines.first(&Line::Worker(worker)).filter(|_| has_room(self, worker)) {
+                self.start_next(entry, worker, now);
+            }
+        }
+        !with_room.is_empty()
+    }
+
+    /// A machine that is short of memory or overloaded comes last, but is never left idle. Then count: the most free
+    /// slots, the fewest runs, the fewest labels that other jobs might need, and the longest wait for work.
+    fn best_worker(&self, labels: &Labels, now: Timestamp) -> Option<WorkerId> {
+        let able = self.workers.values().filter(|worker| worker.free_slots(now) > 0 && worker.takes_new_runs());
+        let best = able.filter(|worker| labels.is_subset(&worker.record.labels)).min_by_key(|worker| {
+            let room = Reverse(worker.free_slots(now));
+            (worker.is_strained(), room, worker.runs.len(), worker.record.labels.len(), worker.last_ticket)
+        });
+        best.map(|worker| worker.record.id)
+    }
+
+    fn start_next(&mut self, Entry { run: id, need, .. }: Entry, worker: WorkerId, now: Timestamp) {
+        let node = self.runs.get_mut(&id).and_then(|live| live.run.next_job_with(need));
         if let Some(node) = node.filter(|&node| !self.park(id, node)) {
             self.bind(id, node, worker, now);
         }
@@ -95,12 +108,13 @@ impl Engine {
         live.run.bind(node, binding);
         live.visited.insert(worker);
         host.last_ticket = binding.ticket;
-        if !live.run.spec().settings.spread {
+        if live.run.spec().needs.of(node) == NeedId::HOME {
             live.facts.home.worker = Some(worker);
             host.runs.insert(id);
         }
         let attempt = AttemptId { run: id, node, attempt: live.run.attempt(node).number };
-        self.hold(binding, attempt, now);
+        let project = live.run.spec().version.project_id;
+        self.hold(binding, attempt, project, now);
         self.send_assignment(binding, attempt);
     }
 
@@ -123,7 +137,7 @@ impl Engine {
             id,
             archive: live.facts.archive,
             directory,
-            needs_earlier_files: live.facts.home.has_files,
+            needs_earlier_files: live.facts.home.has_files && live.run.spec().needs.of(id.node) == NeedId::HOME,
             proxy_users: live.facts.proxy_users.clone(),
             job,
         };

@@ -8,10 +8,10 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
-use weir_shared::api::EventView;
+use weir_shared::api::{EventView, Why, WorkerState};
 use weir_shared::ids::{AttemptId, NodeId, RunId, WorkerId};
-use weir_shared::message::{Blob, DirectoryName, LogEnd, Notice, SessionId};
-use weir_shared::run::{Attempt, Command, JobCounts, Plan, Progress, RunSpec};
+use weir_shared::message::{Blob, DirectoryName, LogEnd, Machine, Notice, SessionId};
+use weir_shared::run::{Attempt, Command, JobCounts, Labels, Plan, Progress, RunSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(pub i64);
@@ -28,6 +28,30 @@ pub enum Request {
     },
     /// The run has failed, and its flow wants another.
     Retry,
+    /// What the run, or one of its jobs, waits for.
+    Explain {
+        job: Option<String>,
+    },
+    Worker {
+        id: WorkerId,
+        command: WorkerCommand,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkerCommand {
+    Drain,
+    Resume,
+    Evict { force: bool },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Done,
+    Refused(String),
+    Why(Why),
 }
 
 /// An unfinished run, as stored.
@@ -53,7 +77,7 @@ pub struct RunFacts {
 /// Where a run's directory is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Home {
-    /// `None` until its first job is placed, and always for a spread run.
+    /// `None` until the first job that works in it is placed.
     pub worker: Option<WorkerId>,
     pub directory: Option<DirectoryName>,
     /// A job has finished there, so later jobs may need what it wrote.
@@ -70,7 +94,14 @@ pub struct WorkerRecord {
     pub slots: u32,
     /// The longest that its jobs can outlive its last heartbeat.
     pub lease: Duration,
-    pub lost_at: Option<Timestamp>,
+    /// Both are set by an operator, and last until the worker starts again.
+    pub is_drained: bool,
+    pub is_evicted: bool,
+    pub state: WorkerState,
+    pub labels: Labels,
+    pub busy: u32,
+    pub machine: Machine,
+    pub heard_at: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -91,12 +122,13 @@ pub struct Batch {
     pub runs: Vec<RunChange>,
     /// Requests that are dealt with and need no answer.
     pub handled: Vec<RequestId>,
-    /// Commands, each with its refusal if it was refused.
-    pub answers: Vec<(RequestId, Option<String>)>,
+    pub answers: Vec<(RequestId, Answer)>,
     pub specs: BTreeMap<RunId, RunSpec>,
     pub workers: BTreeMap<WorkerId, WorkerRecord>,
     pub job_blobs: Vec<(RunId, Blob, Bytes)>,
     pub retries: Vec<RunId>,
+    /// Kept directories that their workers no longer have.
+    pub gone: Vec<(WorkerId, DirectoryName)>,
     pub notices: Vec<(SessionId, Notice)>,
 }
 
@@ -111,7 +143,8 @@ impl Batch {
             && self.specs.is_empty()
             && self.workers.is_empty()
             && self.job_blobs.is_empty()
-            && self.retries.is_empty())
+            && self.retries.is_empty()
+            && self.gone.is_empty())
     }
 
     pub fn ended(&self) -> impl Iterator<Item = &RunChange> {

@@ -1,29 +1,31 @@
 //! Drives each run's state machine, and turns its effects into rows, events and orders.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use weir_shared::api::EventView;
 use weir_shared::ids::{AttemptId, RunId, WorkerId};
 use weir_shared::message::{DirectoryName, Release};
-use weir_shared::run::{Command, Effect, Event, Refusal, Run, RunSpec};
+use weir_shared::run::{Effect, Event, NeedId, Refusal, Run, RunSpec};
 use weir_shared::status::Status;
 
-use super::placement::Place;
-use super::{Engine, RequestId, RunChange, RunFacts, StoredRun};
+use super::lines::Line;
+use super::{Engine, RunChange, RunFacts, StoredRun};
 
 pub(super) struct LiveRun {
     pub run: Run,
     pub facts: RunFacts,
     /// Every worker that has had one of its jobs.
     pub visited: BTreeSet<WorkerId>,
-    /// Where it stands in line for a slot.
-    pub place: Option<Place>,
+    /// The lines that it stands in, one for each need that it has a job to start with.
+    pub lines: BTreeMap<NeedId, Line>,
+    /// Its worker has said that the directory is missing.
+    pub is_directory_gone: bool,
     wake: Option<Timestamp>,
 }
 
 impl LiveRun {
-    /// The only worker that may have its jobs, if there is one.
+    /// The only worker that may have the jobs that work in its directory, if there is one.
     pub fn tied_to(&self) -> Option<WorkerId> {
         self.facts.home.worker.or(self.run.spec().settings.pinned_to)
     }
@@ -67,15 +69,6 @@ impl Engine {
         self.runs.contains_key(&id) || self.dormant.contains_key(&id)
     }
 
-    pub fn handled(&mut self, request: RequestId) {
-        self.batch.handled.push(request);
-    }
-
-    pub fn command(&mut self, request: RequestId, id: RunId, command: Command, user: String, now: Timestamp) {
-        let refusal = self.apply(id, Event::Asked { command, user }, now);
-        self.batch.answers.push((request, refusal.map(|refusal| refusal.0)));
-    }
-
     /// Gives a dormant run its state machine.
     fn rouse(&mut self, id: RunId, now: Timestamp) {
         let Some(StoredRun { plan, spec, progress, attempts, facts, .. }) = self.dormant.remove(&id) else { return };
@@ -83,14 +76,16 @@ impl Engine {
         for (node, attempt) in &attempts {
             visited.extend(attempt.binding.map(|binding| binding.worker));
             if let Some(binding) = attempt.live_binding() {
-                self.hold(binding, AttemptId { run: id, node: *node, attempt: attempt.number }, now);
+                let attempt = AttemptId { run: id, node: *node, attempt: attempt.number };
+                self.hold(binding, attempt, spec.version.project_id, now);
             }
         }
         if let Some(home) = facts.home.worker.and_then(|home| self.workers.get_mut(&home)) {
             home.runs.insert(id);
         }
         let run = Run::restore(id, plan, spec, self.site.clone(), progress, attempts);
-        self.runs.insert(id, LiveRun { run, facts, visited, place: None, wake: None });
+        self.runs
+            .insert(id, LiveRun { run, facts, visited, lines: BTreeMap::new(), is_directory_gone: false, wake: None });
     }
 
     pub(super) fn apply(&mut self, id: RunId, event: Event, now: Timestamp) -> Option<Refusal> {
@@ -164,7 +159,10 @@ impl Engine {
             self.batch.retries.push(id);
         }
         self.changed.remove(&id);
-        self.batch.runs.push(live.change(keep_for.and_then(|keep_for| now.checked_add(keep_for).ok())));
+        let is_kept = !live.is_directory_gone && live.run.spec().abandoned.is_none();
+        self.batch
+            .runs
+            .push(live.change(keep_for.filter(|_| is_kept).and_then(|keep_for| now.checked_add(keep_for).ok())));
         self.leave_flow(&live.run);
     }
 

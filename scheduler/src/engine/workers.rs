@@ -1,17 +1,15 @@
-//! The leader's side of the protocol: reports, leases, repeats, and workers that restart or are lost.
+//! The leader's view of each worker: joining, restarting, draining, and being given up.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use weir_shared::api::WorkerState;
 use weir_shared::ids::{AttemptId, RunId, Ticket, WorkerId};
-use weir_shared::message::{
-    self, Finished, Heartbeat, Intake, Lease, Notice, Orders, Release, Report, SessionId, Terms,
-};
+use weir_shared::message::{Heartbeat, Intake, Notice, Orders, SessionId};
 use weir_shared::run::{Binding, Event, Outcome};
-use weir_shared::status::Status;
 
-use super::{Engine, WorkerRecord, elapsed};
+use super::{Engine, WorkerCommand, WorkerRecord, elapsed};
 
 /// A worker that has been silent for this long gets no new work.
 const SILENT_AFTER: Duration = Duration::from_secs(15);
@@ -19,43 +17,78 @@ const SILENT_AFTER: Duration = Duration::from_secs(15);
 const MARGIN: Duration = Duration::from_secs(5);
 /// After an outage or a takeover, workers get this long to be heard before any is given up.
 const LISTEN_FIRST: Duration = Duration::from_secs(30);
-/// An assignment that a heartbeat does not mention is sent again once it is this old.
-const REPEAT_AFTER: Duration = Duration::from_secs(1);
+/// A worker's row is rewritten at least this often while it is heard.
+const STORE_EVERY: Duration = Duration::from_secs(10);
+const STRAINED_BELOW_BYTES: u64 = 512 << 20;
+const STRAINED_ABOVE_LOAD: f32 = 2.0;
 
 pub(super) struct Worker {
+    /// As last stored, but for its `machine`.
     pub record: WorkerRecord,
-    /// `Closed` until this leader has had a heartbeat from it.
-    pub intake: Intake,
+    /// `None` until this leader has had a heartbeat from it.
+    pub intake: Option<Intake>,
     /// The unfinished runs whose directories it has.
     pub runs: BTreeSet<RunId>,
     pub last_ticket: Ticket,
-    last_heard: Timestamp,
+    pub last_heard: Timestamp,
     /// Of its latest heartbeat, to tell an overtaken one.
-    uptime: Duration,
-    attempts: BTreeMap<Ticket, AttemptId>,
+    pub uptime: Duration,
+    /// Each with its project.
+    pub attempts: BTreeMap<Ticket, (AttemptId, i32)>,
     /// Attempts that it is not known to have received, and when each was last sent.
-    unconfirmed: BTreeMap<Ticket, Timestamp>,
-    orders: Orders,
+    pub unconfirmed: BTreeMap<Ticket, Timestamp>,
+    pub orders: Orders,
 }
 
 impl Worker {
+    pub fn state(&self, now: Timestamp) -> WorkerState {
+        let is_silent = elapsed(self.last_heard, now) >= SILENT_AFTER;
+        match self.intake {
+            _ if self.record.is_evicted => WorkerState::Evicting,
+            None if !is_silent || self.record.state == WorkerState::Stopped => self.record.state,
+            Some(Intake::Closed) if is_silent && self.attempts.is_empty() => WorkerState::Stopped,
+            _ if is_silent => WorkerState::Silent,
+            _ if self.record.machine.is_disk_full => WorkerState::DiskFull,
+            _ if self.takes_new_runs() => WorkerState::Ready,
+            _ => WorkerState::Draining,
+        }
+    }
+
+    pub fn takes_jobs(&self, now: Timestamp) -> bool {
+        matches!(self.intake, Some(Intake::Open | Intake::OwnRuns))
+            && matches!(self.state(now), WorkerState::Ready | WorkerState::Draining)
+    }
+
+    pub fn takes_new_runs(&self) -> bool {
+        self.intake == Some(Intake::Open) && !self.record.is_drained
+    }
+
     pub fn free_slots(&self, now: Timestamp) -> usize {
-        let is_there = self.intake != Intake::Closed && elapsed(self.last_heard, now) < SILENT_AFTER;
-        if is_there { (self.record.slots as usize).saturating_sub(self.attempts.len()) } else { 0 }
+        let free = (self.record.slots as usize).saturating_sub(self.attempts.len());
+        if free > 0 && self.takes_jobs(now) { free } else { 0 }
+    }
+
+    pub fn is_strained(&self) -> bool {
+        self.record.machine.free_memory < STRAINED_BELOW_BYTES || self.record.machine.load > STRAINED_ABOVE_LOAD
+    }
+
+    /// When its jobs have certainly been stopped, if it stays silent.
+    pub fn given_up_at(&self) -> Timestamp {
+        self.last_heard.checked_add(self.record.lease + MARGIN).unwrap_or(Timestamp::MAX)
     }
 }
 
 impl Engine {
     /// Its silence counts from now: an earlier leader may have renewed its lease a moment ago.
     pub(super) fn remember_worker(&mut self, record: WorkerRecord, now: Timestamp) {
-        if record.lost_at.is_some() {
+        if record.state == WorkerState::Lost {
             self.lost_workers.insert(record.id, record);
             return;
         }
         self.sessions.insert(record.session, record.id);
         let worker = Worker {
             record,
-            intake: Intake::Closed,
+            intake: None,
             runs: BTreeSet::new(),
             last_ticket: Ticket(0),
             last_heard: now,
@@ -76,68 +109,58 @@ impl Engine {
         self.listening_since = is_reachable.then_some(now);
     }
 
-    pub(super) fn hold(&mut self, binding: Binding, attempt: AttemptId, now: Timestamp) {
+    pub(super) fn hold(&mut self, binding: Binding, attempt: AttemptId, project: i32, now: Timestamp) {
         if let Some(worker) = self.workers.get_mut(&binding.worker) {
-            worker.attempts.insert(binding.ticket, attempt);
+            worker.attempts.insert(binding.ticket, (attempt, project));
             worker.unconfirmed.insert(binding.ticket, now);
+            self.lines.served(project, binding.ticket);
         }
     }
 
-    pub(super) fn orders_for(&mut self, id: WorkerId) -> Option<&mut Orders> {
-        let worker = self.workers.get_mut(&id)?;
-        self.addressed.insert(id);
-        Some(&mut worker.orders)
-    }
-
-    pub(super) fn write_orders(&mut self) {
-        for id in std::mem::take(&mut self.addressed) {
-            let Some(worker) = self.workers.get_mut(&id) else { continue };
-            let floor = worker.unconfirmed.keys().next().copied().unwrap_or(Ticket(self.next_ticket));
-            let mut rest = std::mem::take(&mut worker.orders);
-            for assign in message::batches(std::mem::take(&mut rest.assign)) {
-                let orders = Orders { floor, assign, ..std::mem::take(&mut rest) };
-                self.batch.notices.push((worker.record.session, Notice::Orders(orders)));
-            }
+    /// Stores a worker's row if it has changed in a way that people should see, or `anyway`.
+    pub(super) fn store_worker(&mut self, id: WorkerId, anyway: bool, now: Timestamp) {
+        let Some(worker) = self.workers.get_mut(&id) else { return };
+        let (state, busy) = (worker.state(now), worker.attempts.len() as u32);
+        let heard_at = if worker.intake.is_some() { worker.last_heard } else { worker.record.heard_at };
+        let record = &mut worker.record;
+        if anyway || (state, busy) != (record.state, record.busy) || elapsed(record.heard_at, heard_at) >= STORE_EVERY {
+            (record.state, record.busy, record.heard_at) = (state, busy, heard_at);
+            self.batch.workers.insert(id, record.clone());
         }
     }
 
-    pub fn report(&mut self, session: SessionId, report: Report, now: Timestamp) {
-        if let Some(heartbeat) = report.heartbeat.as_ref().filter(|_| !self.sessions.contains_key(&session)) {
-            self.register(session, heartbeat, now);
-        }
-        let Some(&id) = self.sessions.get(&session) else { return };
-        // Times move onto this clock by how long before the sending they were.
-        let local = |at: Timestamp| now.checked_sub(elapsed(at, report.sent_at)).unwrap_or(now);
-        for (ticket, at) in report.started {
-            self.started(id, ticket, local(at), now);
-        }
-        for result in report.finished {
-            self.finished(
-                id,
-                Finished { started_at: result.started_at.map(local), ended_at: local(result.ended_at), ..result },
-                now,
-            );
-        }
-        if let Some(heartbeat) = report.heartbeat {
-            self.answer_heartbeat(id, heartbeat, now);
-        }
-    }
-
-    fn register(&mut self, session: SessionId, heartbeat: &Heartbeat, now: Timestamp) {
+    pub(super) fn register(&mut self, session: SessionId, heartbeat: &Heartbeat, now: Timestamp) {
         let records = || self.workers.values().map(|worker| &worker.record).chain(self.lost_workers.values());
         let known = records().find(|record| record.folder == heartbeat.folder);
-        if let Some(rival) = known.filter(|known| known.lost_at.is_none() && known.starts >= heartbeat.starts) {
-            let reason = format!(
+        let refusal = known.filter(|known| known.starts >= heartbeat.starts).and_then(|known| match known.state {
+            _ if known.is_evicted => Some("it was evicted. Start it again to rejoin".into()),
+            WorkerState::Lost => None,
+            _ => Some(format!(
                 "{} has since started as worker {} on this folder or a copy of it. Give each worker a folder of its own",
-                rival.name, rival.id
-            );
+                known.name, known.id
+            )),
+        });
+        if let Some(reason) = refusal {
             return self.batch.notices.push((session, Notice::Refused(reason)));
         }
         let id = known
             .map_or_else(|| WorkerId(records().map(|record| record.id.0).max().unwrap_or(0) + 1), |known| known.id);
-        let Heartbeat { folder, starts, slots, .. } = *heartbeat;
-        let (name, lease) = (heartbeat.name.clone(), self.settings.lease + self.settings.kill_grace);
-        let record = WorkerRecord { id, folder, starts, session, name, slots, lease, lost_at: None };
+        let record = WorkerRecord {
+            id,
+            folder: heartbeat.folder,
+            starts: heartbeat.starts,
+            session,
+            name: heartbeat.name.clone(),
+            slots: heartbeat.slots,
+            lease: self.settings.lease + self.settings.kill_grace,
+            is_drained: known.is_some_and(|known| known.is_drained && known.session == session),
+            is_evicted: false,
+            state: WorkerState::Ready,
+            labels: heartbeat.labels.clone(),
+            busy: 0,
+            machine: heartbeat.machine,
+            heard_at: now,
+        };
         self.batch.workers.insert(id, record.clone());
         self.lost_workers.remove(&id);
         let Some(worker) = self.workers.get_mut(&id) else { return self.remember_worker(record, now) };
@@ -145,112 +168,71 @@ impl Engine {
         // It holds the folder's lock, so its predecessor and that one's jobs are dead.
         self.sessions.remove(&std::mem::replace(&mut worker.record, record).session);
         self.sessions.insert(session, id);
-        (worker.orders, worker.uptime) = (Orders::default(), Duration::ZERO);
+        (worker.orders, worker.uptime, worker.intake) = (Orders::default(), Duration::ZERO, None);
         let replayed: HashSet<Ticket> = heartbeat.holding.iter().copied().collect();
         let lost: Vec<_> = worker.attempts.extract_if(.., |ticket, _| !replayed.contains(ticket)).collect();
         worker.unconfirmed.clear();
-        lost.into_iter().for_each(|(_, attempt)| self.lose(attempt, format!("lost when worker {id} restarted"), now));
+        lost.into_iter().for_each(|(_, held)| self.lose(held, format!("lost when worker {id} restarted"), now));
     }
 
-    fn lose(&mut self, AttemptId { run, node, attempt }: AttemptId, reason: String, now: Timestamp) {
+    fn lose(&mut self, (AttemptId { run, node, attempt }, project): (AttemptId, i32), reason: String, now: Timestamp) {
+        self.lines.slot_freed(project);
         self.apply(run, Event::Finished { node, attempt, at: now, outcome: Outcome::Lost { reason } }, now);
     }
 
-    fn started(&mut self, id: WorkerId, ticket: Ticket, at: Timestamp, now: Timestamp) {
-        let Some(worker) = self.workers.get_mut(&id) else { return };
-        worker.unconfirmed.remove(&ticket);
-        if let Some(&AttemptId { run, node, attempt }) = worker.attempts.get(&ticket) {
-            self.apply(run, Event::Started { node, attempt, at }, now);
-        }
-    }
-
-    fn finished(&mut self, id: WorkerId, result: Finished, now: Timestamp) {
-        let Finished { ticket, started_at, ended_at, outcome, log } = result;
-        self.orders_for(id).into_iter().for_each(|orders| orders.stored.push(ticket));
-        started_at.into_iter().for_each(|at| self.started(id, ticket, at, now));
-        let Some(worker) = self.workers.get_mut(&id) else { return };
-        worker.unconfirmed.remove(&ticket);
-        let Some(key @ AttemptId { run, node, attempt }) = worker.attempts.remove(&ticket) else { return };
-        if let Some(live) = self.runs.get_mut(&run).filter(|live| live.facts.home.worker == Some(id)) {
-            live.facts.home.has_files |= started_at.is_some() && !matches!(outcome, Outcome::Lost { .. });
-        }
-        self.apply(run, Event::Finished { node, attempt, at: ended_at, outcome }, now);
-        self.batch.attempts.entry(key).and_modify(|(_, end)| *end = Some(log));
-    }
-
-    /// Renews the lease, and repeats whatever the heartbeat shows to have been lost.
-    fn answer_heartbeat(&mut self, id: WorkerId, heartbeat: Heartbeat, now: Timestamp) {
-        let Some(worker) = self.workers.get_mut(&id).filter(|worker| worker.uptime <= heartbeat.uptime) else { return };
-        (worker.last_heard, worker.uptime, worker.intake) = (now, heartbeat.uptime, heartbeat.intake);
-        self.addressed.insert(id);
-        let settings = self.settings;
-        if worker.record.lease < settings.lease + settings.kill_grace {
-            worker.record.lease = settings.lease + settings.kill_grace;
-            self.batch.workers.insert(id, worker.record.clone());
-        }
-        let may_stop = worker.attempts.is_empty()
-            && (worker.intake == Intake::Closed || worker.intake == Intake::OwnRuns && worker.runs.is_empty());
-        let terms = Terms { limits: self.site.limits, kill_grace: settings.kill_grace };
-        worker.orders.lease =
-            Some(Lease { worker: id, until: heartbeat.uptime.saturating_add(settings.lease), terms, may_stop });
-
-        for ticket in heartbeat.holding {
-            worker.unconfirmed.remove(&ticket);
-            if !worker.attempts.contains_key(&ticket) {
-                // Given up, or ended by this very report. A kill of what has ended does nothing.
-                worker.orders.kill.push(ticket);
+    pub(super) fn steer_worker(&mut self, id: WorkerId, command: WorkerCommand, now: Timestamp) -> Result<(), String> {
+        let worker = self.workers.get_mut(&id).ok_or_else(|| format!("worker {id} has already been given up"))?;
+        match command {
+            WorkerCommand::Drain | WorkerCommand::Resume if worker.record.is_evicted => {
+                return Err(format!("worker {id} is being evicted"));
+            }
+            WorkerCommand::Drain => worker.record.is_drained = true,
+            WorkerCommand::Resume => worker.record.is_drained = false,
+            WorkerCommand::Evict { force } => {
+                worker.record.is_evicted = true;
+                worker.orders.kill.extend(worker.attempts.keys());
+                self.addressed.insert(id);
+                if force || worker.attempts.is_empty() {
+                    self.give_up(id, now);
+                }
             }
         }
-        let ended = heartbeat.directories.into_iter().filter(|directory| !self.directories.contains_key(directory));
-        worker
-            .orders
-            .release
-            .extend(ended.map(|directory| Release { directory, keep_for: Some(settings.keep_directories) }));
-        let mut to_repeat = Vec::new();
-        for (&ticket, &attempt) in &worker.attempts {
-            if self.runs.get(&attempt.run).is_some_and(|live| live.run.attempt(attempt.node).status == Status::Killing)
-            {
-                worker.orders.kill.push(ticket);
-            } else if let Some(sent) =
-                worker.unconfirmed.get_mut(&ticket).filter(|sent| elapsed(**sent, now) >= REPEAT_AFTER)
-            {
-                *sent = now;
-                to_repeat.push((Binding { worker: id, ticket }, attempt));
-            }
-        }
-        to_repeat.into_iter().for_each(|(binding, attempt)| self.send_assignment(binding, attempt));
+        self.store_worker(id, true, now);
+        Ok(())
     }
 
-    /// Gives up the workers whose jobs have certainly been stopped by now.
-    pub fn expire_workers(&mut self, now: Timestamp) {
+    /// Notes who has fallen silent, and gives up those whose jobs have certainly been stopped by now.
+    pub fn check_workers(&mut self, now: Timestamp) {
         let listen_first = LISTEN_FIRST.min(self.settings.lease);
-        if self.listening_since.is_none_or(|since| elapsed(since, now) < listen_first) {
-            return;
+        let has_listened = self.listening_since.is_some_and(|since| elapsed(since, now) >= listen_first);
+        for id in Vec::from_iter(self.workers.keys().copied()) {
+            if has_listened && self.workers[&id].given_up_at() < now {
+                self.give_up(id, now);
+            }
+            self.store_worker(id, false, now);
         }
-        let is_overdue = |worker: &&Worker| elapsed(worker.last_heard, now) > worker.record.lease + MARGIN;
-        let overdue: Vec<WorkerId> = self.workers.values().filter(is_overdue).map(|worker| worker.record.id).collect();
-        overdue.into_iter().for_each(|id| self.give_up(id, now));
     }
 
-    fn give_up(&mut self, id: WorkerId, now: Timestamp) {
-        let Some(Worker { mut record, attempts, .. }) = self.workers.remove(&id) else { return };
+    pub(super) fn give_up(&mut self, id: WorkerId, now: Timestamp) {
+        let Some(Worker { record, attempts, .. }) = self.workers.remove(&id) else { return };
         self.sessions.remove(&record.session);
-        record.lost_at = Some(now);
+        let record = WorkerRecord { state: WorkerState::Lost, busy: 0, ..record };
         self.batch.workers.insert(id, record.clone());
         self.lost_workers.insert(id, record);
-        let tied: BTreeSet<RunId> =
-            self.runs.iter().filter(|(_, live)| live.tied_to() == Some(id)).map(|(&run, _)| run).collect();
-        tied.into_iter().for_each(|run| self.check_home(run, now));
-        attempts.into_values().for_each(|attempt| self.lose(attempt, format!("lost with worker {id}"), now));
+        let tied = self.runs.iter().filter(|(_, live)| live.tied_to() == Some(id)).map(|(&run, _)| run);
+        BTreeSet::from_iter(tied).into_iter().for_each(|run| self.check_home(run, now));
+        attempts.into_values().for_each(|held| self.lose(held, format!("lost with worker {id}"), now));
     }
 
-    /// If a run's worker is lost, moves the run where that is safe, and otherwise ends it.
+    /// If a run's worker is lost, moves the run where that is safe, and otherwise fails it.
     pub(super) fn check_home(&mut self, id: RunId, now: Timestamp) {
         let Some(live) = self.runs.get_mut(&id) else { return };
         let Some(lost) = live.tied_to().and_then(|worker| self.lost_workers.get(&worker)) else { return };
         let worker = format!("worker {} ({})", lost.id, lost.name);
         let settings = &live.run.spec().settings;
-        let reason = if settings.pinned_to.is_some() {
+        let reason = if !live.run.needs_its_directory() || live.run.spec().abandoned.is_some() {
+            return;
+        } else if settings.pinned_to.is_some() {
             format!("the run is pinned to {worker}, which was lost")
         } else if live.facts.home.has_files && !settings.moves_on_worker_loss {
             format!("{worker} was lost with the run's files; `weir rerun {id} --fresh-directory` goes on without them")

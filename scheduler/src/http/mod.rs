@@ -6,6 +6,7 @@ mod projects;
 mod runs;
 mod service;
 mod steering;
+mod workers;
 
 use std::sync::Arc;
 
@@ -55,6 +56,7 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(runs::get_run))
         .routes(routes!(runs::list_jobs))
         .routes(routes!(runs::list_events))
+        .routes(routes!(runs::why))
         .routes(routes!(runs::read_log))
         .routes(routes!(runs::rerun))
         .routes(routes!(steering::cancel))
@@ -64,7 +66,10 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(steering::kill_job))
         .routes(routes!(steering::mark_done))
         .routes(routes!(steering::edit_job))
-        .routes(routes!(service::list_workers))
+        .routes(routes!(workers::list_workers))
+        .routes(routes!(workers::drain))
+        .routes(routes!(workers::resume_worker))
+        .routes(routes!(workers::evict))
         .route_layer(from_fn_with_state(operations.clone(), extract::require_token));
     let (router, api) = OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(service::health))

@@ -1,4 +1,4 @@
-//! Errors as HTTP answers.
+//! Errors, and commands that are still pending, as HTTP answers.
 
 use axum::Json;
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -6,7 +6,16 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use weir_shared::api::{DIRECTORY_GONE, Problem};
 
-use crate::operations::Error;
+use crate::operations::{Delivery, Error};
+
+impl From<Delivery> for StatusCode {
+    fn from(delivery: Delivery) -> Self {
+        match delivery {
+            Delivery::Done => Self::OK,
+            Delivery::Pending => Self::ACCEPTED,
+        }
+    }
+}
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use weir_shared::api::{
     Accepted, EventView, JobPage, LOG_ATTEMPT_HEADER, LOG_COMPLETE_HEADER, LOG_NEXT_HEADER, Problem, RerunOptions,
-    RunView,
+    RunView, Why,
 };
 use weir_shared::ids::RunId;
 use weir_shared::run::RunOptions;
@@ -150,4 +150,18 @@ pub async fn read_log(
         (LOG_COMPLETE_HEADER, piece.is_complete.to_string()),
     ];
     Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], position, piece.bytes))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct OneJob {
+    /// Only this job, by nested id.
+    job: Option<String>,
+}
+
+/// Say what a run and its jobs wait for.
+#[utoipa::path(get, path = "/api/v1/runs/{id}/why", params(("id" = i64, Path), OneJob), responses((status = 200, body = Why)))]
+pub async fn why(operations: State, Path(id): Path<RunId>, Query(query): Query<OneJob>) -> Result<Json<Why>> {
+    operations.why(id, query.job).await.map(Json)
 }

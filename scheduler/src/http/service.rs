@@ -1,9 +1,9 @@
-//! The service itself: health, metrics, tokens and workers.
+//! The service itself: health, metrics and tokens.
 
 use axum::Json;
 use axum::http::header::{CONTENT_TYPE, HeaderName};
 use axum::http::{HeaderMap, StatusCode};
-use weir_shared::api::{Named, NewToken, WorkerView};
+use weir_shared::api::{Named, NewToken};
 
 use super::State;
 use super::extract::{Body, name_and_password};
@@ -39,10 +39,4 @@ pub async fn create_token(
         name_and_password(&headers).ok_or(Error::Unauthorized("this needs HTTP basic authentication"))?;
     let user = operations.user_by_password(&name, password).await?;
     Ok((StatusCode::CREATED, Json(NewToken { token: operations.create_token(&user, &body?.0.name).await? })))
-}
-
-/// List the workers that have joined.
-#[utoipa::path(get, path = "/api/v1/workers", responses((status = 200, body = Vec<WorkerView>)))]
-pub async fn list_workers(operations: State) -> Result<Json<Vec<WorkerView>>> {
-    operations.workers().await.map(Json)
 }

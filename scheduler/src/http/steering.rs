@@ -11,7 +11,7 @@ use weir_shared::run::Command;
 
 use super::State;
 use super::extract::{Body, Path};
-use crate::operations::{Delivery, Result, User};
+use crate::operations::{Result, User};
 
 type Answer = Result<(StatusCode, Json<RunView>)>;
 
@@ -30,10 +30,7 @@ enum Answers {
 }
 
 async fn steer(operations: &State, user: &User, id: RunId, command: Command) -> Answer {
-    let status = match operations.command(user, id, command).await? {
-        Delivery::Done => StatusCode::OK,
-        Delivery::Pending => StatusCode::ACCEPTED,
-    };
+    let status = operations.command(user, id, command).await?.into();
     Ok((status, Json(operations.run(id, Duration::ZERO).await?)))
 }
 

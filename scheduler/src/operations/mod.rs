@@ -2,11 +2,13 @@
 
 mod accounts;
 mod error;
+mod leader;
 mod logs;
 mod projects;
 mod reading;
 mod rerun;
 mod runs;
+mod workers;
 
 use std::sync::Arc;
 
@@ -17,8 +19,8 @@ use weir_shared::run::Site;
 
 pub use self::accounts::{ADMIN, User};
 pub use self::error::{Error, Result};
+pub use self::leader::Delivery;
 pub use self::logs::LogQuery;
-pub use self::runs::Delivery;
 use crate::catalog::Catalog;
 use crate::metrics::Metrics;
 use crate::signals::Signals;

@@ -1,13 +1,14 @@
-//! What can be seen of runs and workers.
+//! What can be seen of runs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_shared::api::{EventView, JobPage, JobView, RunView, WorkerView};
+use weir_shared::api::{EventView, JobPage, JobView, RunView, WaitReason, Why};
 use weir_shared::ids::{NodeId, RunId};
 use weir_shared::run::{Attempt, Plan};
 
 use super::{Error, Operations, Result};
+use crate::engine::{Answer, Request};
 use crate::signals::Topic;
 use crate::store;
 
@@ -67,10 +68,20 @@ impl Operations {
         Ok(self.signals.wait_for(Topic::Changed(id), wait, look, |events| has_ended || !events.is_empty()).await?)
     }
 
-    pub async fn workers(&self) -> Result<Vec<WorkerView>> {
-        let workers = store::workers::all(&self.db).await?.into_iter();
-        Ok(workers
-            .map(|worker| WorkerView { id: worker.id, name: worker.name, slots: worker.slots, lost_at: worker.lost_at })
-            .collect())
+    /// What the run waits for, and what its jobs do, or only `job`.
+    pub async fn why(&self, id: RunId, job: Option<String>) -> Result<Why> {
+        if let Some(job) = &job {
+            self.plan_of(id).await?.require(job).map_err(Error::NotFound)?;
+        }
+        if self.run(id, Duration::ZERO).await?.status.is_finished() {
+            return Ok(Why::default());
+        }
+        if store::site::has_leader(&self.db).await?
+            && let Some(Answer::Why(why)) = self.ask_leader(Some(id), &Request::Explain { job }).await?
+        {
+            return Ok(why);
+        }
+        let wait = WaitReason::NoLeader.because("no scheduler leads at the moment; their logs say why");
+        Ok(Why { run: Some(wait), ..Why::default() })
     }
 }

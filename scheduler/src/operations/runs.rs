@@ -11,22 +11,11 @@ use weir_shared::ids::RunId;
 use weir_shared::run::{Command, Concurrency, Plan, RunOptions, RunSpec};
 use weir_shared::status::Status;
 
-use super::{Error, Operations, Result, User};
+use super::{Delivery, Error, Operations, Result, User};
 use crate::catalog::Version;
 use crate::engine::{Home, Request, RunFacts, StoredRun};
-use crate::signals::Topic;
 use crate::store;
 use crate::store::runs::{NewRun, RunRow};
-
-/// How long a command waits for the leader's answer.
-const ANSWER_WAIT: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    Done,
-    /// No leader has answered yet. The command is stored, and the next one will carry it out.
-    Pending,
-}
 
 impl Operations {
     pub async fn start(&self, user: &User, project: &str, flow: &str, options: RunOptions) -> Result<Accepted> {
@@ -86,13 +75,6 @@ impl Operations {
         Ok(id)
     }
 
-    /// If this fails, the leader still finds the request at its next tick.
-    async fn wake_leader(&self) {
-        if !self.signals.raise(Topic::Requests) {
-            let _ = store::notify(&self.db, &[Topic::Requests.payload()]).await;
-        }
-    }
-
     pub async fn command(&self, user: &User, run: RunId, command: Command) -> Result<Delivery> {
         let status = self.run(run, Duration::ZERO).await?.status;
         if status.is_finished() {
@@ -106,15 +88,7 @@ impl Operations {
         if let Some(job) = command.job() {
             self.plan_of(run).await?.require(job).map_err(Error::NotFound)?;
         }
-        let request =
-            store::requests::add(&self.db, run, &Request::Command { command, user: user.name.clone() }).await?;
-        self.wake_leader().await;
-        let look = || store::requests::take_answer(&self.db, request);
-        match self.signals.wait_for(Topic::Answered(request), ANSWER_WAIT, look, Option::is_some).await {
-            Ok(Some(None)) => Ok(Delivery::Done),
-            Ok(Some(Some(refusal))) => Err(Error::Conflict(refusal)),
-            Ok(None) | Err(_) => Ok(Delivery::Pending),
-        }
+        self.tell_leader(Some(run), &Request::Command { command, user: user.name.clone() }).await
     }
 
     pub async fn load_run(&self, db: &mut PgConnection, row: &RunRow) -> sqlx::Result<StoredRun> {

@@ -1,6 +1,7 @@
 //! Stores workers' logs and serves them archives. Whatever fails here goes unanswered, and the worker asks again.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 use weir_broker::{Address, Inbox, Incoming, Outbox};
@@ -12,6 +13,8 @@ use crate::store;
 
 /// Fewer than either pool has connections, so that readers of logs and of state always find one.
 const AT_ONCE: usize = 3;
+/// If no task ends within this, their connections are taken to be cut.
+const HUNG_AFTER: Duration = Duration::from_secs(30);
 const MOST_IN_A_COPY: usize = 16;
 
 pub async fn serve(operations: Arc<Operations>, (mut inbox, outbox): (Inbox<BulkRequest>, Outbox<BulkReply>)) {
@@ -52,7 +55,9 @@ pub async fn serve(operations: Arc<Operations>, (mut inbox, outbox): (Inbox<Bulk
 
 async fn make_room(tasks: &mut JoinSet<()>) {
     while tasks.len() >= AT_ONCE {
-        tasks.join_next().await;
+        if tokio::time::timeout(HUNG_AFTER, tasks.join_next()).await.is_err() {
+            tasks.shutdown().await;
+        }
     }
 }
 

@@ -14,24 +14,22 @@ const PAGE: usize = 500;
 /// Says whether more requests may be waiting.
 pub async fn read(operations: &Operations, db: &mut PgConnection, engine: &mut Engine) -> Result<bool> {
     let requests = store::requests::oldest(&mut *db, PAGE).await?;
-    let unknown: Vec<RunId> = requests.iter().map(|&(_, run, _)| run).filter(|&run| !engine.knows(run)).collect();
+    let unknown: Vec<RunId> =
+        requests.iter().filter_map(|&(_, run, _)| run).filter(|&run| !engine.knows(run)).collect();
     admit(operations, db, engine, &unknown).await?;
     let is_full = requests.len() == PAGE;
     for (id, run, request) in requests {
-        match request {
-            Ok(Request::Command { command, user }) => {
-                engine.command(id, run, command, user, Timestamp::now());
-                continue;
-            }
-            Ok(Request::Admit) => {}
-            Ok(Request::Retry) => match operations.retry(run).await {
+        let run = run.unwrap_or_default();
+        let request =
+            request.inspect_err(|error| tracing::warn!("set aside a request that cannot be read: {error}")).ok();
+        if request == Some(Request::Retry) {
+            match operations.retry(run).await {
                 Err(Error::Unavailable(error)) => return Err(error),
                 Err(error) => tracing::warn!(%run, "the run is not retried: {error}"),
                 Ok(()) => {}
-            },
-            Err(error) => tracing::warn!(%run, "set aside a request that cannot be read: {error}"),
+            }
         }
-        engine.handled(id);
+        engine.request(id, run, request, Timestamp::now());
     }
     Ok(is_full)
 }

@@ -2,31 +2,40 @@
 //!
 //! Reports that come while one batch is being stored make up the next, so batches grow with the load by themselves.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
+use sqlx::PgConnection;
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
-use weir_broker::{Address, Broker, Incoming, Lane, Outbox};
-use weir_shared::ids::Ticket;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
+use weir_broker::{Address, Broker, Inbox, Incoming, Lane, Outbox};
+use weir_shared::api::WorkerState;
+use weir_shared::ids::{Ticket, WorkerId};
 use weir_shared::message::{Notice, PROTOCOL, Report};
 
+use super::quarantine::Quarantine;
 use super::{bulk, inbox};
 use crate::engine::{Batch, Engine, EngineSettings};
 use crate::operations::Operations;
 use crate::signals::Topic;
 use crate::store;
 
-/// Keeps the leader's connection from timing out, finds requests whose signal was lost, and expires workers.
+/// Keeps the leader's connection from timing out, finds requests whose signal was lost, and checks on workers.
 const TICK: Duration = Duration::from_secs(2);
 const MOST_REPORTS_IN_A_BATCH: usize = 2_000;
+/// A connection that has been cut without a word is given up after this, plus time for each row.
+const DATABASE_WAIT: Duration = Duration::from_secs(20);
+const DATABASE_WAIT_PER_ROW: Duration = Duration::from_millis(1);
 
 pub async fn run(operations: Arc<Operations>, broker: Broker, settings: EngineSettings) {
+    let quarantine = Mutex::new(Quarantine::default());
     let term = || async {
-        let ended = lead(&operations, &broker, settings).await;
+        let ended = lead(&operations, &broker, settings, &mut *quarantine.lock().await).await;
         operations.metrics.is_leader.set(0);
         operations.metrics.workers.set(0);
         ended
@@ -34,90 +43,143 @@ pub async fn run(operations: Arc<Operations>, broker: Broker, settings: EngineSe
     super::keep_running("scheduling", term).await;
 }
 
-async fn lead(operations: &Arc<Operations>, broker: &Broker, settings: EngineSettings) -> Result<Infallible> {
+struct Term<'a> {
+    operations: &'a Operations,
+    db: PgConnection,
+    epoch: i64,
+    engine: Engine,
+    reports: Inbox<Report>,
+    outbox: Outbox<Notice>,
+    quarantine: &'a mut Quarantine,
+    /// What was last logged of each worker: its start and its state.
+    logged: HashMap<WorkerId, (i64, WorkerState)>,
+}
+
+async fn lead(
+    operations: &Arc<Operations>,
+    broker: &Broker,
+    settings: EngineSettings,
+    quarantine: &mut Quarantine,
+) -> Result<Infallible> {
     let mut db = store::connect(&operations.db.connect_options()).await?;
-    let epoch = store::site::take_the_lead(&mut db).await?;
+    patiently(0, store::site::prepare_to_lead(&mut db)).await?;
+    // A statement that waited for the lock would hold a snapshot, and with it every dead row.
+    let epoch = loop {
+        match patiently(0, store::site::try_to_lead(&mut db)).await? {
+            Some(epoch) => break epoch,
+            None => sleep(Duration::from_millis(250)).await,
+        }
+    };
     let mut requests = operations.signals.subscribe(Topic::Requests);
-    let workers = store::workers::all(&mut db).await?;
+    let workers = patiently(0, store::workers::records(&mut db, None)).await?;
+    let logged = workers.iter().map(|worker| (worker.id, (worker.starts, worker.state))).collect();
     let mut engine = Engine::new(settings, operations.site.clone(), Ticket(epoch), workers, Timestamp::now());
-    let unfinished = store::runs::unfinished(&mut db).await?;
-    inbox::admit(operations, &mut db, &mut engine, &unfinished).await?;
+    let unfinished = patiently(0, store::runs::unfinished(&mut db)).await?;
+    patiently(unfinished.len() * 1_000, inbox::admit(operations, &mut db, &mut engine, &unfinished)).await?;
     tracing::info!("leading, with {} unfinished runs", unfinished.len());
     operations.metrics.is_leader.set(1);
 
-    let (mut reports, outbox) = broker.link::<Report, Notice>(Address::Leader, Lane::Control);
+    let (reports, outbox) = broker.link(Address::Leader, Lane::Control);
     let mut bulk_service = JoinSet::new();
     bulk_service.spawn(bulk::serve(operations.clone(), broker.link(Address::Leader, Lane::Bulk)));
+    let mut term = Term { operations, db, epoch, engine, reports, outbox, quarantine, logged };
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let (mut first, mut has_requests, mut is_tick) = (None, false, false);
         let until_wake =
-            engine.next_wake().map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+            term.engine.next_wake().map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         tokio::select! {
-            incoming = reports.next() => first = Some(incoming),
+            incoming = term.reports.next() => first = Some(incoming),
             () = requests.raised() => has_requests = true,
             _ = ticks.tick() => is_tick = true,
             () = async { sleep(until_wake.unwrap_or_default()).await }, if until_wake.is_some() => {}
         }
         // First, while the engine still agrees with the store: a run that it has just ended would look new to it.
-        if (requests.take() || has_requests || is_tick) && inbox::read(operations, &mut db, &mut engine).await? {
+        if (requests.take() || has_requests || is_tick)
+            && patiently(0, inbox::read(operations, &mut term.db, &mut term.engine)).await?
+        {
             operations.signals.raise(Topic::Requests);
         }
-        let now = Timestamp::now();
-        for incoming in first.into_iter().chain(std::iter::from_fn(|| reports.try_next())).take(MOST_REPORTS_IN_A_BATCH)
-        {
-            hear(operations, &mut engine, &outbox, incoming, now);
-        }
+        term.gather(first);
         if is_tick {
-            engine.expire_workers(now);
+            term.engine.check_workers(Timestamp::now());
         }
-        let batch = engine.flush(now);
-        if !batch.is_empty() {
-            let topics: Vec<Topic> = announcements(&batch).collect();
-            let began = Instant::now();
-            store::batch::store(
-                &mut db,
-                epoch,
-                &batch,
-                &topics.iter().map(|topic| topic.payload()).collect::<Vec<_>>(),
-            )
-            .await?;
-            batch.notices.iter().for_each(|(session, notice)| outbox.send(Address::Worker(*session), notice));
-            operations.metrics.stored(&batch, began.elapsed());
-            operations.metrics.workers.set(engine.worker_count() as i64);
-            for topic in topics.into_iter().chain(batch.runs.iter().map(|run| Topic::Changed(run.id))) {
-                operations.signals.raise(topic);
-            }
-            log_workers(&batch);
+        term.commit().await?;
+        while let Some((from, report)) = term.quarantine.next_alone() {
+            term.engine.report(from, report, Timestamp::now());
+            term.commit().await?;
         }
     }
 }
 
-fn hear(
-    operations: &Operations,
-    engine: &mut Engine,
-    outbox: &Outbox<Notice>,
-    incoming: Incoming<Report>,
-    now: Timestamp,
-) {
-    match incoming {
-        Incoming::Message(session, report) => engine.report(session, report, now),
-        Incoming::Connected => {
-            engine.set_reachable(true, now);
-            outbox.send(Address::EveryWorker, &Notice::RollCall);
+async fn patiently<T, E: Into<anyhow::Error>>(rows: usize, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    let wait = DATABASE_WAIT + DATABASE_WAIT_PER_ROW.saturating_mul(rows.try_into().unwrap_or(u32::MAX));
+    timeout(wait, work).await.ok().context("Postgres does not answer")?.map_err(Into::into)
+}
+
+impl Term<'_> {
+    fn gather(&mut self, mut first: Option<Incoming<Report>>) {
+        for _ in 0..MOST_REPORTS_IN_A_BATCH {
+            let Some(incoming) = first.take().or_else(|| self.reports.try_next()) else { return };
+            self.hear(incoming, Timestamp::now());
         }
-        Incoming::Disconnected => engine.set_reachable(false, now),
-        Incoming::OtherProtocol(session, theirs) => {
-            operations.metrics.messages_set_aside.inc();
-            let reason = format!("a worker speaks protocol {theirs}, and this scheduler speaks {PROTOCOL}");
-            tracing::warn!("{reason}");
-            outbox.send(Address::Worker(session), &Notice::Refused(reason));
+    }
+
+    fn hear(&mut self, incoming: Incoming<Report>, now: Timestamp) {
+        match incoming {
+            Incoming::Message(from, mut report) => {
+                self.quarantine.screen(from, &mut report);
+                self.engine.report(from, report, now);
+            }
+            Incoming::Connected => {
+                self.engine.set_reachable(true, now);
+                self.outbox.send(Address::EveryWorker, &Notice::RollCall);
+            }
+            Incoming::Disconnected => self.engine.set_reachable(false, now),
+            Incoming::OtherProtocol(from, theirs) => {
+                let reason = format!("a worker speaks protocol {theirs}, and this scheduler speaks {PROTOCOL}");
+                self.set_aside(&format!("a message: {reason}"));
+                self.outbox.send(Address::Worker(from), &Notice::Refused(reason));
+            }
+            Incoming::Malformed(cause) => self.set_aside(&cause),
         }
-        Incoming::Malformed(cause) => {
-            operations.metrics.messages_set_aside.inc();
-            tracing::warn!("set aside {cause}");
+    }
+
+    fn set_aside(&self, what: &str) {
+        self.operations.metrics.messages_set_aside.inc();
+        tracing::warn!("set aside {what}");
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        let batch = self.engine.flush(Timestamp::now());
+        if batch.is_empty() {
+            self.quarantine.stored();
+            return Ok(());
         }
+        let topics: Vec<Topic> = announcements(&batch).collect();
+        let payloads: Vec<String> = topics.iter().map(|topic| topic.payload()).collect();
+        let began = Instant::now();
+        let storing = store::batch::store(&mut self.db, self.epoch, &batch, &payloads);
+        if let Err(error) = patiently(batch.attempts.len() + batch.events.len(), storing).await {
+            if self.quarantine.refused(&error) {
+                self.set_aside("a result that cannot be stored");
+            }
+            return Err(error);
+        }
+        batch.notices.iter().for_each(|(session, notice)| self.outbox.send(Address::Worker(*session), notice));
+        self.quarantine.stored();
+        for topic in topics.into_iter().chain(batch.runs.iter().map(|run| Topic::Changed(run.id))) {
+            self.operations.signals.raise(topic);
+        }
+        self.operations.metrics.stored(&batch, began.elapsed());
+        self.operations.metrics.workers.set(self.engine.worker_count() as i64);
+        for worker in batch.workers.values() {
+            if self.logged.insert(worker.id, (worker.starts, worker.state)) != Some((worker.starts, worker.state)) {
+                tracing::info!("worker {} ({}) is {}", worker.id, worker.name, worker.state);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -126,13 +188,4 @@ fn announcements(batch: &Batch) -> impl Iterator<Item = Topic> {
     let answered = batch.answers.iter().map(|(request, _)| Topic::Answered(*request));
     let retries = (!batch.retries.is_empty()).then_some(Topic::Requests);
     batch.ended().map(|run| Topic::Ended(run.id)).chain(answered).chain(retries)
-}
-
-fn log_workers(batch: &Batch) {
-    for worker in batch.workers.values() {
-        match worker.lost_at {
-            Some(_) => tracing::warn!("worker {} ({}) is lost: its lease has run out", worker.id, worker.name),
-            None => tracing::info!("worker {} ({}) has joined with {} slots", worker.id, worker.name, worker.slots),
-        }
-    }
 }

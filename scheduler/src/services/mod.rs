@@ -4,6 +4,7 @@ mod bulk;
 mod inbox;
 pub mod leader;
 pub mod listener;
+mod quarantine;
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -60,12 +60,12 @@ pub async fn store(connection: &mut PgConnection, epoch: i64, batch: &Batch, top
     }
 
     let mut transaction = connection.begin().await?;
-    write_rare(&mut transaction, batch).await?;
     write(&mut transaction, epoch, first.0, first.1, &rest).await?;
     while attempts.len() + events.len() > 0 {
         let (attempts, events) = (attempts.next().unwrap_or_default(), events.next().unwrap_or_default());
         write(&mut transaction, epoch, attempts, events, &Rest::default()).await?;
     }
+    write_rare(&mut transaction, batch).await?;
     Ok(transaction.commit().await?)
 }
 
@@ -91,17 +91,20 @@ async fn write(
 }
 
 async fn write_rare(connection: &mut PgConnection, batch: &Batch) -> Result<()> {
-    for worker in batch.workers.values() {
-        workers::save(&mut *connection, worker).await?;
+    if !batch.workers.is_empty() {
+        workers::save(&mut *connection, batch.workers.values()).await?;
+    }
+    if !batch.gone.is_empty() {
+        runs::forget_directories(&mut *connection, &batch.gone).await?;
     }
     for (&run, spec) in &batch.specs {
         runs::save_spec(&mut *connection, run, spec).await?;
     }
-    for (request, refusal) in &batch.answers {
-        requests::answer(&mut *connection, *request, refusal.as_deref()).await?;
+    for (request, answer) in &batch.answers {
+        requests::answer(&mut *connection, *request, answer).await?;
     }
     for &run in &batch.retries {
-        requests::add(&mut *connection, run, &Request::Retry).await?;
+        requests::add(&mut *connection, Some(run), &Request::Retry).await?;
     }
     for (run, blob, bytes) in &batch.job_blobs {
         for (piece, data) in (0..).zip(bytes.chunks(PIECE_BYTES)) {

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use deadpool_postgres::{Manager, Pool, Runtime};
+use deadpool_postgres::{Manager, ManagerConfig, Pool, RecyclingMethod, Runtime};
 use tokio_postgres::NoTls;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
@@ -20,8 +20,10 @@ impl LogStore {
     pub async fn open(url: &str) -> Result<Self> {
         let mut config: tokio_postgres::Config = url.parse().context("the log store cannot use the database's URL")?;
         config.application_name("weir-logs");
-        let pool = Pool::builder(Manager::new(config, NoTls)).max_size(4).runtime(Runtime::Tokio1);
-        let pool = pool.wait_timeout(TIMEOUT).create_timeout(TIMEOUT).build()?;
+        // Each connection is tried before use, because one that was cut silently would otherwise hang its user.
+        let checked = ManagerConfig { recycling_method: RecyclingMethod::Verified };
+        let pool = Pool::builder(Manager::from_config(config, NoTls, checked)).max_size(4).runtime(Runtime::Tokio1);
+        let pool = pool.wait_timeout(TIMEOUT).create_timeout(TIMEOUT).recycle_timeout(TIMEOUT).build()?;
         drop(pool.get().await.context("the log store cannot connect to Postgres")?);
         Ok(Self(pool))
     }

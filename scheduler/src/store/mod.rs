@@ -19,7 +19,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
+use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
 
 /// The channel of notifications between schedulers.
 pub const CHANNEL: &str = "weir";
@@ -52,6 +52,10 @@ pub async fn open(url: &str) -> Result<PgPool> {
     let pool = PgPoolOptions::new().max_connections(10).acquire_timeout(CONNECT_TIMEOUT).test_before_acquire(false);
     let pool = pool.before_acquire(|connection, history| {
         Box::pin(async move { Ok(history.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
+    });
+    // A scheduler that freezes in a transaction must not hold its locks against the others.
+    let pool = pool.after_connect(|connection, _| {
+        Box::pin(async move { connection.execute("SET idle_in_transaction_session_timeout = '20s'").await.map(drop) })
     });
     Ok(pool.connect_lazy_with(options))
 }

@@ -147,6 +147,16 @@ pub async fn save_spec(db: impl PgExecutor<'_>, id: RunId, spec: &RunSpec) -> Re
     sqlx::query("UPDATE runs SET spec = $2 WHERE id = $1").bind(id.0).bind(to_json(spec)).execute(db).await.map(drop)
 }
 
+/// Records that their workers no longer keep these directories.
+pub async fn forget_directories(db: impl PgExecutor<'_>, gone: &[(WorkerId, DirectoryName)]) -> Result<()> {
+    let (workers, names): (Vec<i32>, Vec<String>) = gone.iter().map(|(worker, name)| (worker.0, text(&name.0))).unzip();
+    let forgotten = sqlx::query(
+        "UPDATE runs SET files_kept_until = NULL FROM unnest($1, $2) AS gone (worker, name)
+         WHERE directory = gone.name AND worker_id = gone.worker AND files_kept_until IS NOT NULL",
+    );
+    forgotten.bind(workers).bind(names).execute(db).await.map(drop)
+}
+
 /// Ends a run whose rows cannot be read, so that it holds no other run up.
 pub async fn fail_unreadable(db: impl PgExecutor<'_>, id: RunId, reason: &str) -> Result<()> {
     let failed = sqlx::query(

@@ -17,26 +17,28 @@ pub async fn zone(db: impl PgExecutor<'_>, chosen: Option<&str>, fallback: &str)
     .await
 }
 
-/// Waits until this connection holds the lead, and returns its epoch.
-///
 /// The leader writes only through this connection. Postgres ends it when it falls silent, which frees the lock and
 /// stops the old leader's writes in one step.
-pub async fn take_the_lead(connection: &mut PgConnection) -> Result<i64> {
+pub async fn prepare_to_lead(connection: &mut PgConnection) -> Result<()> {
     // The plans are made once, perhaps while the tables are still empty, and must stay good as they grow.
     sqlx::raw_sql(
         "SET idle_session_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'; SET tcp_user_timeout = '10s';
          SET statement_timeout = 0; SET lock_timeout = 0; SET jit = off; SET plan_cache_mode = force_generic_plan;
          SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off",
     )
-    .execute(&mut *connection)
-    .await?;
-    // A statement that waits holds a snapshot, and with it every dead row. So the wait is made of short ones.
-    while !sqlx::query_scalar::<_, bool>("SELECT pg_try_advisory_lock($1)")
+    .execute(connection)
+    .await
+    .map(drop)
+}
+
+/// The new epoch, if this connection now holds the lead.
+pub async fn try_to_lead(connection: &mut PgConnection) -> Result<Option<i64>> {
+    if !sqlx::query_scalar::<_, bool>("SELECT pg_try_advisory_lock($1)")
         .bind(LEADER_LOCK)
         .fetch_one(&mut *connection)
         .await?
     {
-        tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+        return Ok(None);
     }
     // Tickets count up from the epoch. Taking it from the clock keeps them rising even past a restored backup.
     sqlx::query_scalar(
@@ -45,6 +47,17 @@ pub async fn take_the_lead(connection: &mut PgConnection) -> Result<i64> {
     )
     .fetch_one(connection)
     .await
+    .map(Some)
+}
+
+pub async fn has_leader(db: impl PgExecutor<'_>) -> Result<bool> {
+    let held = sqlx::query_scalar(
+        "SELECT EXISTS (
+             SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = 0 AND objid = $1::oid AND objsubid = 1
+             AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+         )",
+    );
+    held.bind(LEADER_LOCK).fetch_one(db).await
 }
 
 pub async fn ping(db: impl PgExecutor<'_>) -> Result<()> {

@@ -40,7 +40,7 @@ impl Run {
     pub(super) fn tick(&mut self, now: Timestamp) {
         while let Some(&(_, node)) = self.backing_off.first().filter(|(until, _)| *until <= now) {
             self.backing_off.pop_first();
-            self.startable.push_back(node);
+            self.line_up(node);
         }
         if let Some(limit) = self.spec.settings.max_duration
             && self.deadline().is_some_and(|deadline| deadline <= now)
@@ -94,7 +94,7 @@ impl Run {
     /// Ends a job's attempt and decides on a retry in the same step, so that no child ever sees it as finished.
     pub(super) fn end_attempt(&mut self, node: NodeId, mut attempt: Attempt, now: Timestamp) {
         let mut backoff = None;
-        if attempt.status.is_failure() && !self.is_killed() {
+        if attempt.status.is_failure() && !self.is_killed() && self.stranded(node).is_none() {
             match self.retry_backoff(node) {
                 Ok(delay) => backoff = delay,
                 Err(cause) => {
@@ -177,7 +177,7 @@ impl Run {
         if self.progress.status == Status::Running {
             self.enter_run(Status::FailedFinishing, Some(reason.clone()), now);
         }
-        if self.spec.settings.on_failure == FailureAction::CancelImmediately {
+        if self.spec.settings.on_failure == FailureAction::CancelImmediately && self.spec.abandoned.is_none() {
             self.kill(reason, now);
         }
     }
@@ -255,7 +255,7 @@ impl Run {
         self.enter(node, Status::Queued, now);
         match self.attempt(node).not_before {
             Some(until) if until > now => drop(self.backing_off.insert((until, node))),
-            _ => self.startable.push_back(node),
+            _ => self.line_up(node),
         }
     }
 
@@ -265,6 +265,9 @@ impl Run {
         let status_macro = plan.status_macro(node);
         if self.is_killed() {
             return Some("the run was killed".into());
+        }
+        if let Some(reason) = self.stranded(node) {
+            return Some(reason.into());
         }
         if !self.parents_allow(node) {
             let failed = plan.parents(node).iter().find(|&&parent| self.counts_as_failure(parent));

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::options::check_values;
 use super::spec::marked_done;
-use super::{Attempt, Command, Effect, Refusal, Run};
+use super::state::Harm;
+use super::{Attempt, Command, Effect, NeedId, Refusal, Run};
 use crate::ids::NodeId;
 use crate::properties::Values;
 use crate::status::Status;
@@ -19,6 +20,9 @@ impl Run {
                 Ok(())
             }
             (Status::Killing, _) => Err(Refusal(format!("run {id} is being killed"))),
+            _ if self.spec.abandoned.is_some() => {
+                Err(Refusal(format!("run {id} has lost its directory, and is ending")))
+            }
             (_, Command::EditJob { job, properties }) => self.edit(job, properties, user, now),
             (Status::Preparing, _) => Err(Refusal(format!("run {id} has not begun: it waits for an earlier run"))),
             (_, Command::Pause) => {
@@ -78,31 +82,37 @@ impl Run {
         }
     }
 
+    /// Why a job can never run, if it needs the directory that was lost.
+    pub(super) fn stranded(&self, node: NodeId) -> Option<&str> {
+        self.spec.abandoned.as_deref().filter(|_| !self.plan.is_flow(node) && self.spec.needs.of(node) == NeedId::HOME)
+    }
+
+    /// Whether any job that works in the run's own directory is still to finish.
+    pub fn needs_its_directory(&self) -> bool {
+        self.plan
+            .jobs()
+            .any(|node| self.spec.needs.of(node) == NeedId::HOME && !self.attempt(node).status.is_finished())
+    }
+
+    /// Spread jobs that are under way on other workers go on to their end.
     pub(super) fn abandon(&mut self, reason: String, now: Timestamp) {
-        if self.progress.status == Status::Preparing {
-            self.disable_chosen(now);
+        self.begin(now);
+        self.spec.abandoned = Some(reason.clone());
+        self.effects.push(Effect::Edited);
+        self.top.harm = Some(Harm::Failed);
+        if !self.is_killed() {
+            self.progress.reason = Some(reason.clone());
+            self.enter_run(Status::FailedFinishing, Some(reason.clone()), now);
         }
-        for node in self.plan.nodes() {
-            let attempt = self.attempt(node);
-            let status = match attempt.status {
-                status if status.is_finished() => continue,
-                Status::Disabled => Status::Skipped,
-                Status::Ready | Status::Queued if attempt.binding.is_none() => Status::Cancelled,
-                _ if self.is_killed() || attempt.status == Status::Killing => Status::Killed,
-                _ => Status::Failed,
+        for node in self.plan.clone().jobs() {
+            let status = match self.attempt(node).status {
+                _ if self.stranded(node).is_none() => continue,
+                Status::Killing => Status::Killed,
+                Status::Queued | Status::Running => Status::Failed,
+                _ => continue,
             };
-            let mut ended = self.entering(node, status, now);
-            if status != Status::Skipped {
-                ended.reason = Some(reason.clone());
-            }
-            self.record(node, ended, now);
+            self.end_attempt(node, Attempt { reason: Some(reason.clone()), ..self.entering(node, status, now) }, now);
         }
-        self.abandoned = true;
-        if self.is_killed() {
-            return self.enter_run(Status::Killed, self.progress.reason.clone(), now);
-        }
-        self.progress.reason = Some(reason.clone());
-        self.enter_run(Status::Failed, Some(reason), now);
     }
 
     fn retry_failed(&mut self, user: &str, now: Timestamp) -> Result<(), Refusal> {
@@ -194,8 +204,13 @@ impl Run {
             return Err(Refusal(format!("`{job}` is {}, so it is too late to edit it", attempt.status)));
         }
         check_values(&properties).map_err(Refusal)?;
-        if let Some(key) = properties.keys().find(|key| super::inputs::is_structural(key)) {
-            return Err(Refusal(format!("`{key}` shapes the flow, so only a new upload can change it")));
+        if let Some(key) = properties
+            .keys()
+            .find(|key| super::inputs::is_structural(key) || super::needs::KEYS.contains(&key.as_str()))
+        {
+            return Err(Refusal(format!(
+                "`{key}` shapes the flow or its placement, so it cannot change in a live run"
+            )));
         }
         let keys: Vec<&str> = properties.keys().map(String::as_str).collect();
         let text = format!("{user} set {}", keys.join(", "));

@@ -163,10 +163,15 @@ impl Run {
         }
     }
 
+    /// All of a job's properties but those that its worker adds.
+    pub(super) fn known_properties(&self, node: NodeId) -> Properties {
+        let layers = self.layers(node, &self.plan.id(node), &mut Vec::new());
+        self.site.properties.iter().cloned().chain(layers).collect()
+    }
+
     /// How long to wait before another attempt of a job that has just failed. `None` if it has no retries left.
     pub(super) fn retry_backoff(&self, node: NodeId) -> Result<Option<SignedDuration>, String> {
-        let layers = self.layers(node, &self.plan.id(node), &mut Vec::new());
-        let properties: Properties = self.site.properties.iter().cloned().chain(layers).collect();
+        let properties = self.known_properties(node);
         let time = self.spec.logical_time();
         let mut resolver = Resolver::new(&properties, &time, &self.site.limits);
         let number = self.attempt(node).number;

@@ -5,6 +5,7 @@
 mod advance;
 mod control;
 mod inputs;
+mod needs;
 mod options;
 mod plan;
 mod record;
@@ -12,7 +13,9 @@ mod spec;
 mod state;
 #[cfg(test)]
 mod tests;
+mod waits;
 
+pub use needs::{Labels, NeedId, Needs};
 pub use options::{Concurrency, FailureAction, FlowRetry, PRIORITY_PARAM, RunOptions, Settings, WORKER_PARAM};
 pub use plan::Plan;
 pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};

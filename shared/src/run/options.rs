@@ -72,7 +72,6 @@ pub struct Settings {
     /// Higher goes first.
     pub priority: i64,
     pub pinned_to: Option<WorkerId>,
-    pub spread: bool,
     pub moves_on_worker_loss: bool,
     pub max_duration: Option<SignedDuration>,
     pub retry: FlowRetry,
@@ -167,7 +166,6 @@ impl Settings {
             max_jobs: read(flow, "flow.num.job.threads", number_within(1, u32::MAX))?.unwrap_or(10),
             priority: read(flow, PRIORITY_PARAM, keys::integer)?.unwrap_or(5),
             pinned_to: read(flow, WORKER_PARAM, number_within(1, i32::MAX as u32))?.map(|id| WorkerId(id as i32)),
-            spread: read(flow, keys::PLACEMENT, keys::is_spread)?.unwrap_or(false),
             moves_on_worker_loss: read(flow, keys::ON_WORKER_LOSS, keys::moves_on_loss)?.unwrap_or(false),
             max_duration: (max_minutes > 0).then(|| SignedDuration::from_secs(max_minutes.saturating_mul(60))),
             retry: FlowRetry::read(flow, retry_limit)?,

@@ -18,6 +18,8 @@ pub struct Plan {
     flow: usize,
     places: Vec<Place>,
     by_name: HashMap<(Option<NodeId>, Arc<str>), NodeId>,
+    /// Whether any of its files sets a key that steers placement.
+    pub(super) steers_placement: bool,
 }
 
 #[derive(Debug)]
@@ -34,9 +36,14 @@ impl Plan {
     /// `None` if the project has no flow of that name.
     pub fn new(project: Arc<Project>, flow: &str) -> Option<Self> {
         let flow = *project.runnable.get(flow)?;
-        let mut plan = Self { project, flow, places: Vec::new(), by_name: HashMap::new() };
+        let mut plan = Self { project, flow, places: Vec::new(), by_name: HashMap::new(), steers_placement: false };
         plan.expand(flow, None, &mut HashMap::new());
-        Some(plan)
+        let scopes = plan.project.scopes.iter().map(|scope| &scope.properties);
+        let mut layers =
+            scopes.chain([&plan.flow().config]).chain(plan.nodes().map(|node| &plan.definition(node).properties));
+        let steers_placement = layers.any(super::needs::is_steered_by);
+        drop(layers);
+        Some(Self { steers_placement, ..plan })
     }
 
     /// Recurses only as deep as flows nest, which the loader bounds.

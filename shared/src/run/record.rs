@@ -30,7 +30,7 @@ pub enum Event {
         at: Timestamp,
         outcome: Outcome,
     },
-    /// The worker that held the run's files is gone for good, and its attempts with it.
+    /// The worker that held the run's files is gone for good, and the attempts that it had with it.
     Abandoned {
         reason: String,
     },

@@ -8,7 +8,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Plan, RunOptions, Settings};
+use super::{Needs, Plan, RunOptions, Settings};
 use crate::ids::RunId;
 use crate::limits::Limits;
 use crate::properties::{Properties, Values};
@@ -72,6 +72,7 @@ pub struct RunSpec {
     pub version: VersionFacts,
     pub options: RunOptions,
     pub settings: Settings,
+    pub needs: Needs,
     pub submitted_by: Arc<str>,
     pub source: Source,
     /// The logical time.
@@ -84,22 +85,26 @@ pub struct RunSpec {
     pub carried: Vec<Carried>,
     /// Properties set on jobs while the run was live, by nested id.
     pub edits: BTreeMap<String, Values>,
+    /// Set, with the reason, once the worker that held its directory is lost.
+    pub abandoned: Option<String>,
 }
 
 impl RunSpec {
     /// A first run. `now` also gives the run's zone.
     pub fn new(
-        plan: &Plan,
+        plan: &Arc<Plan>,
         version: VersionFacts,
         options: RunOptions,
-        site: &Site,
+        site: &Arc<Site>,
         submitted_by: &str,
         now: &ZonedDateTime,
         uuid: Uuid,
     ) -> Result<Self, String> {
         let time = options.time.unwrap_or(now.timestamp());
-        Ok(Self {
+        let spec = Self {
             uuid,
+            needs: Needs::default(),
+            abandoned: None,
             version,
             settings: Settings::read(plan, &options, site, &time.to_zoned_datetime(now.time_zone().clone()))?,
             options,
@@ -111,12 +116,21 @@ impl RunSpec {
             retries_before: 0,
             carried: Vec::new(),
             edits: BTreeMap::new(),
-        })
+        };
+        spec.with_needs(plan, site)
     }
 
     /// The run that follows run `earlier`, whose spec this is: the same parameters, edits and logical time.
     pub fn rerun(&self, earlier: RunId, carried: Vec<Carried>, uuid: Uuid) -> Self {
-        Self { uuid, rerun_of: Some(earlier), retries_before: 0, source: Source::Adhoc, carried, ..self.clone() }
+        Self {
+            uuid,
+            rerun_of: Some(earlier),
+            retries_before: 0,
+            source: Source::Adhoc,
+            carried,
+            abandoned: None,
+            ..self.clone()
+        }
     }
 
     /// Like [`Self::rerun`], when the flow's retry settings ask for it.
@@ -126,13 +140,13 @@ impl RunSpec {
     }
 
     /// Moves a rerun to another version of its project, whose flow may have other settings.
-    pub fn on_version(mut self, plan: &Plan, version: VersionFacts, site: &Site) -> Result<Self, String> {
+    pub fn on_version(mut self, plan: &Arc<Plan>, version: VersionFacts, site: &Arc<Site>) -> Result<Self, String> {
         if let Some(only) = &self.options.only {
             plan.require(only)?;
         }
         self.settings = Settings::read(plan, &self.options, site, &self.logical_time())?;
         self.version = version;
-        Ok(self)
+        self.with_needs(plan, site)
     }
 
     pub fn logical_time(&self) -> ZonedDateTime {

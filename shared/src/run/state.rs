@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::inputs::flow_layer;
-use super::{Attempt, Binding, Carried, Effect, Event, JobCounts, Plan, Progress, Refusal, RunSpec, Site};
+use super::{Attempt, Binding, Carried, Effect, Event, JobCounts, NeedId, Plan, Progress, Refusal, RunSpec, Site};
 use crate::ids::{NodeId, RunId};
 use crate::properties::Properties;
 use crate::status::Status;
@@ -27,11 +27,10 @@ pub struct Run {
     pub(super) counts: JobCounts,
     /// Nodes whose turn has come, and embedded flows that may end. They wait here while the run is paused.
     pub(super) due: VecDeque<NodeId>,
-    /// Queued jobs in order. An entry may be stale: see [`Self::can_start`].
-    pub(super) startable: VecDeque<NodeId>,
+    /// Queued jobs in order, for each need. An entry may be stale: see [`Self::can_start`].
+    pub(super) startable: Vec<VecDeque<NodeId>>,
     pub(super) backing_off: BTreeSet<(Timestamp, NodeId)>,
     pub(super) on_workers: u32,
-    pub(super) abandoned: bool,
     pub(super) effects: Vec<Effect>,
 }
 
@@ -85,10 +84,9 @@ impl Run {
             top: Tally::default(),
             counts: JobCounts::new(),
             due: VecDeque::new(),
-            startable: VecDeque::new(),
+            startable: Vec::new(),
             backing_off: BTreeSet::new(),
             on_workers: 0,
-            abandoned: false,
             effects: Vec::new(),
         };
         run.derive();
@@ -99,7 +97,7 @@ impl Run {
     pub(super) fn derive(&mut self) {
         let plan = self.plan.clone();
         self.tallies = vec![Tally::default(); plan.size()];
-        self.top = Tally::default();
+        self.top = Tally { harm: self.spec.abandoned.as_ref().map(|_| Harm::Failed), ..Tally::default() };
         self.counts.clear();
         self.due.clear();
         self.backing_off.clear();
@@ -129,7 +127,8 @@ impl Run {
             }
         }
         queued.sort_unstable();
-        self.startable = queued.into_iter().map(|(_, node)| node).collect();
+        self.startable = self.spec.needs.all().map(|_| VecDeque::new()).collect();
+        queued.into_iter().for_each(|(_, node)| self.line_up(node));
         self.due = plan.nodes().filter(|&node| self.is_due(node) || self.can_close(node)).collect();
     }
 
@@ -155,10 +154,15 @@ impl Run {
 
     /// The job to start next, if the run's limit leaves room for one. It stays next until it is bound or set aside.
     pub fn next_job(&mut self) -> Option<NodeId> {
-        while self.startable.front().is_some_and(|&node| !self.can_start(node)) {
-            self.startable.pop_front();
+        self.spec.needs.all().find_map(|need| self.next_job_with(need))
+    }
+
+    /// Like [`Self::next_job`], among the jobs with one need.
+    pub fn next_job_with(&mut self, need: NeedId) -> Option<NodeId> {
+        while self.startable[need.index()].front().is_some_and(|&node| !self.can_start(node)) {
+            self.startable[need.index()].pop_front();
         }
-        self.startable.front().copied().filter(|_| self.on_workers < self.spec.settings.max_jobs)
+        self.startable[need.index()].front().copied().filter(|_| self.on_workers < self.spec.settings.max_jobs)
     }
 
     /// Gives the job that [`Self::next_job`] named to a worker.
@@ -169,16 +173,17 @@ impl Run {
         self.effects.push(Effect::Bound { node, attempt: self.attempt(node).clone() });
     }
 
-    /// Takes the next job out of line, so that it holds no other job up while it waits for something.
-    pub fn set_aside(&mut self) {
-        self.startable.pop_front();
+    /// Takes a job that is next out of line, so that it holds no other job up while it waits for something.
+    pub fn set_aside(&mut self, node: NodeId) {
+        self.startable[self.spec.needs.of(node).index()].pop_front_if(|next| *next == node);
     }
 
-    pub fn put_back(&mut self, node: NodeId) {
-        self.startable.push_back(node);
+    /// Puts a queued job at the back of its line.
+    pub fn line_up(&mut self, node: NodeId) {
+        self.startable[self.spec.needs.of(node).index()].push_back(node);
     }
 
-    fn can_start(&self, node: NodeId) -> bool {
+    pub(super) fn can_start(&self, node: NodeId) -> bool {
         let attempt = self.attempt(node);
         attempt.status == Status::Queued
             && attempt.binding.is_none()
@@ -231,7 +236,7 @@ impl Run {
     /// Whether the run has ended in a way that its flow wants tried again, as a new run.
     pub fn wants_retry(&self) -> bool {
         let retry = &self.spec.settings.retry;
-        let covered = if self.abandoned { retry.on_worker_loss } else { retry.on_failure };
+        let covered = if self.spec.abandoned.is_some() { retry.on_worker_loss } else { retry.on_failure };
         self.progress.status == Status::Failed && covered && self.spec.retries_before < retry.max
     }
 

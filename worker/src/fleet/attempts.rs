@@ -12,8 +12,9 @@ use weir_shared::message::{self, Assignment, Blob, DirectoryName, Finished, JobP
 use weir_shared::run::Outcome;
 
 use super::bulk::Bulk;
-use super::directories::{Closed, Directories, Open, discard};
+use super::directories::{Closed, Directories, Open};
 use super::journal::Entry;
+use super::sweep::discard;
 use crate::runner::{Job, LogReader, LogWriter, Runner, Stop, stopped, upgrade};
 
 /// Output gathers for this long before it is shipped. The log of a short, quiet job then travels with its result.
@@ -44,7 +45,7 @@ impl Attempts {
         let (mut log, reader) = LogWriter::new(open.directory.log_file(id), terms.limits.log_bytes);
         let running = async {
             let mut started_at = None;
-            let outcome = match self.get_ready(&assignment, &open, terms, &stop).await {
+            let mut outcome = match self.get_ready(&assignment, &open, terms, &stop).await {
                 Ok(spec) => {
                     let job = Job {
                         spec: &spec,
@@ -59,6 +60,13 @@ impl Attempts {
                 }
                 Err(outcome) => log.note_outcome(outcome),
             };
+            if let Outcome::Failed { reason, tolerated, .. } = &mut outcome
+                && self.directories.is_disk_full()
+            {
+                *tolerated = false;
+                reason.push_str("; the worker's disk is full");
+                log.note("the worker's disk is full");
+            }
             let result = Finished { ticket, started_at, ended_at: Timestamp::now(), outcome, log: log.finish() };
             let _ = self.tell.send(Progress::Finished(Entry {
                 result,
@@ -104,20 +112,23 @@ impl Attempts {
             return Ok(());
         }
         if held.is_none() && assignment.needs_earlier_files {
+            self.directories.note_gone(assignment.directory.clone());
             let path = open.directory.root().display();
             return Err(Outcome::failed(format!(
                 "the files of earlier jobs are gone from {path}; `weir rerun --fresh-directory` goes on without them"
             )));
         }
-        let fetch = |blob: Blob| unless_stopped(stop, self.directories.archive(blob, &self.bulk));
+        let fetch = |blob: Blob| unless_stopped(stop, self.directories.archives.get(blob, &self.bulk));
         let archive = fetch(wanted).await?;
         let earlier = if let Some(blob) = held { Some(fetch(blob).await?) } else { None };
         // A kill does not interrupt this, or the run's next job would race with what is left of it.
         let (this, open) = (self.clone(), open.clone());
         let filled = spawn_blocking(move || {
             match earlier {
-                Some(earlier) => upgrade::upgrade(&this.runner, &open.directory, &earlier, &archive, &terms.limits)?,
-                None => this.runner.fill(&open.directory, &archive, &terms.limits)?,
+                Some(earlier) => {
+                    upgrade::upgrade(&this.runner, &open.directory, &earlier.path, &archive.path, &terms.limits)?
+                }
+                None => this.runner.fill(&open.directory, &archive.path, &terms.limits)?,
             }
             upgrade::record_archive(&open.directory, wanted)
         });

@@ -1,11 +1,14 @@
 //! A worker of the fleet: takes attempts from the leading scheduler, runs them, and reports back.
 
+mod archives;
 mod attempts;
 mod bulk;
 mod directories;
 mod folder;
 mod journal;
-mod session;
+pub mod session;
+mod sweep;
+mod vitals;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,10 +24,12 @@ use uuid::Uuid;
 use weir_broker::{Address, Broker, Inbox, Incoming, Lane, Outbox};
 use weir_shared::ids::Ticket;
 use weir_shared::message::{DirectoryName, HEARTBEAT_EVERY, Intake, Notice, PROTOCOL, Report, SessionId};
+use weir_shared::run::{Labels, Outcome};
 
 use self::attempts::{Attempts, Progress};
 use self::bulk::Bulk;
 use self::directories::Directories;
+pub use self::directories::DiskLimits;
 use self::folder::Folder;
 use self::journal::Journal;
 use self::session::{Action, Identity, Session};
@@ -33,13 +38,14 @@ use crate::runner::{Runner, RunnerSettings, Stop, StopSwitch};
 
 /// A start is reported after this long, unless the result gets there first. Short jobs then cost one message.
 const START_REPORT_DELAY: Duration = Duration::from_millis(25);
-const SWEEP_EVERY: Duration = Duration::from_secs(600);
 /// How long a worker that has stopped its jobs waits for their results to be acknowledged. The journal keeps the rest.
 const LAST_WORDS_WAIT: Duration = Duration::from_secs(3);
 
 pub struct WorkerSettings {
     pub work_dir: PathBuf,
     pub slots: u32,
+    pub labels: Labels,
+    pub disk: DiskLimits,
     pub runner: RunnerSettings,
 }
 
@@ -61,6 +67,8 @@ pub struct Worker {
     switches: HashMap<Ticket, StopSwitch>,
     /// Releases of directories that a log is still being shipped from.
     releases: HashMap<DirectoryName, Option<Duration>>,
+    /// A heartbeat is due.
+    beat: bool,
     journal: Journal,
     tasks: JoinSet<()>,
     _folder: Folder,
@@ -77,11 +85,16 @@ impl Worker {
         let address = Address::Worker(SessionId(Uuid::new_v4()));
         let (inbox, outbox) = broker.link(address, Lane::Control);
         let (tell, progress) = mpsc::unbounded_channel();
-        let directories = Directories::open(&folder)?;
+        let directories = Directories::open(&folder, settings.disk)?;
         let attempts = Arc::new(Attempts { runner, directories, bulk: Bulk::start(broker, address), tell });
         let name = format!("{}/{}", nix::unistd::gethostname()?.to_string_lossy(), folder.number);
-        let mut session =
-            Session::new(Identity { folder: folder.id, starts: folder.starts, name, slots: settings.slots });
+        let mut session = Session::new(Identity {
+            folder: folder.id,
+            starts: folder.starts,
+            name,
+            slots: settings.slots,
+            labels: settings.labels,
+        });
         let mut tasks = JoinSet::new();
         for entry in unreported {
             session.finished(entry.result.clone());
@@ -96,6 +109,7 @@ impl Worker {
             progress,
             switches: HashMap::new(),
             releases: HashMap::new(),
+            beat: false,
             journal,
             tasks,
             _folder: folder,
@@ -105,13 +119,11 @@ impl Worker {
     pub async fn run(mut self, mut course: watch::Receiver<Course>) -> Result<()> {
         let mut heartbeats = interval(HEARTBEAT_EVERY);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut sweeps = interval(SWEEP_EVERY);
         let mut report_starts_at: Option<Instant> = None;
         let mut give_up_at: Option<Instant> = None;
         let mut refusal = None;
         course.mark_changed();
         while !(self.session.is_done() && self.tasks.is_empty()) {
-            let mut beat = false;
             tokio::select! {
                 incoming = self.inbox.next() => match incoming {
                     Incoming::Message(_, Notice::Orders(orders)) => {
@@ -119,7 +131,7 @@ impl Worker {
                             self.act(action).await;
                         }
                     }
-                    Incoming::Message(_, Notice::RollCall) | Incoming::Connected => beat = true,
+                    Incoming::Message(_, Notice::RollCall) | Incoming::Connected => self.beat = true,
                     Incoming::Message(_, Notice::Refused(reason)) => refusal = Some(reason),
                     Incoming::OtherProtocol(_, theirs) => tracing::error!(
                         "the scheduler speaks protocol {theirs} and this worker speaks {PROTOCOL}; run one version of Weir on both"
@@ -129,10 +141,14 @@ impl Worker {
                 },
                 Some(progress) = self.progress.recv() => self.note(progress),
                 Some(ended) = self.tasks.join_next() => ended?,
-                _ = heartbeats.tick() => beat = true,
-                _ = sweeps.tick() => drop(self.tasks.spawn(self.attempts.clone().sweep())),
+                _ = heartbeats.tick() => {
+                    self.beat = true;
+                    if self.attempts.directories.start_sweep() {
+                        self.tasks.spawn(self.attempts.clone().sweep());
+                    }
+                }
                 Ok(()) = course.changed() => {
-                    beat = true;
+                    self.beat = true;
                     match *course.borrow_and_update() {
                         Course::Work(intake) => self.session.set_intake(intake),
                         Course::Stop => self.stop_jobs(),
@@ -150,9 +166,9 @@ impl Worker {
             if self.session.is_stopping() && self.switches.is_empty() {
                 give_up_at.get_or_insert_with(|| Instant::now() + LAST_WORDS_WAIT);
             }
-            if beat || self.session.has_new_results() || report_starts_at.is_some_and(|at| at <= Instant::now()) {
-                let directories = beat.then(|| self.attempts.directories.names());
-                for report in self.session.reports(directories, uptime(), Timestamp::now()) {
+            if self.beat || self.session.has_new_results() || report_starts_at.is_some_and(|at| at <= Instant::now()) {
+                let vitals = std::mem::take(&mut self.beat).then(|| vitals::read(&self.attempts.directories));
+                for report in self.session.reports(vitals, uptime(), Timestamp::now()) {
                     self.outbox.send(Address::Leader, &report);
                 }
                 report_starts_at = None;
@@ -206,6 +222,9 @@ impl Worker {
             Progress::Started(ticket, at) => self.session.started(ticket, at),
             Progress::Finished(entry) => {
                 self.switches.remove(&entry.result.ticket);
+                // If the disk was the cause, the leader has to know before it places the retry.
+                self.beat |=
+                    matches!(entry.result.outcome, Outcome::Failed { .. }) && self.attempts.directories.has_bad_news();
                 self.session.finished(entry.result.clone());
                 self.journal.add(entry);
             }

@@ -9,15 +9,25 @@ use jiff::Timestamp;
 use uuid::Uuid;
 use weir_shared::ids::{Ticket, WorkerId};
 use weir_shared::message::{
-    self, Assignment, DirectoryName, Finished, Heartbeat, Intake, Lease, LogEnd, Orders, Release, Report, Terms,
+    self, Assignment, DirectoryName, Finished, Heartbeat, Intake, Lease, LogEnd, Machine, Orders, Release, Report,
+    Terms,
 };
-use weir_shared::run::Outcome;
+use weir_shared::run::{Labels, Outcome};
 
 pub struct Identity {
     pub folder: Uuid,
     pub starts: i64,
     pub name: String,
     pub slots: u32,
+    pub labels: Labels,
+}
+
+/// What only a heartbeat carries.
+#[derive(Default)]
+pub struct Vitals {
+    pub machine: Machine,
+    pub directories: Vec<DirectoryName>,
+    pub gone: Vec<DirectoryName>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -71,13 +81,6 @@ impl Session {
             self.floor = orders.floor;
             self.seen = self.seen.split_off(&self.floor);
         }
-        if let Some(lease) = orders.lease.filter(|new| self.lease.as_ref().is_none_or(|old| old.until <= new.until)) {
-            if self.lease.as_ref().is_none_or(|old| old.worker != lease.worker) {
-                actions.push(Action::Registered(lease.worker));
-            }
-            actions.push(Action::Lease { until: lease.until, grace: lease.terms.kill_grace });
-            self.lease = Some(lease);
-        }
         actions.extend(
             orders.stored.into_iter().filter(|ticket| self.results.remove(ticket).is_some()).map(Action::Forget),
         );
@@ -90,6 +93,14 @@ impl Session {
                 let (outcome, log) = (Outcome::Killed, LogEnd::default());
                 self.finished(Finished { ticket, started_at: None, ended_at: now, outcome, log });
             }
+        }
+        // After the kills, so that a new lease never revives an attempt that the leader has given up.
+        if let Some(lease) = orders.lease.filter(|new| self.lease.as_ref().is_none_or(|old| old.until <= new.until)) {
+            if self.lease.as_ref().is_none_or(|old| old.worker != lease.worker) {
+                actions.push(Action::Registered(lease.worker));
+            }
+            actions.push(Action::Lease { until: lease.until, grace: lease.terms.kill_grace });
+            self.lease = Some(lease);
         }
         // Without a lease an assignment is left unanswered, so the leader sends it again or gives it up.
         let terms =
@@ -132,23 +143,21 @@ impl Session {
         !self.new_results.is_empty()
     }
 
-    /// What is new. Given the open `directories`, a heartbeat that also repeats all that is unanswered.
-    pub fn reports(
-        &mut self,
-        directories: Option<Vec<DirectoryName>>,
-        uptime: Duration,
-        now: Timestamp,
-    ) -> Vec<Report> {
+    /// What is new. Given `vitals`, a heartbeat that also repeats all that is unanswered.
+    pub fn reports(&mut self, vitals: Option<Vitals>, uptime: Duration, now: Timestamp) -> Vec<Report> {
         let (mut starts, mut results) = (std::mem::take(&mut self.new_starts), std::mem::take(&mut self.new_results));
-        let mut heartbeat = directories.map(|directories| {
+        let mut heartbeat = vitals.map(|Vitals { machine, directories, gone }| {
             (starts, results) = (self.running.keys().copied().collect(), self.results.keys().copied().collect());
-            let Identity { folder, starts: start_count, ref name, slots } = self.identity;
+            let Identity { folder, starts: start_count, ref name, slots, ref labels } = self.identity;
             let holding = starts.iter().chain(&results).copied().collect();
             Heartbeat {
                 folder,
                 starts: start_count,
                 name: name.clone(),
                 slots,
+                labels: labels.clone(),
+                machine,
+                gone,
                 intake: self.intake,
                 uptime,
                 holding,
@@ -208,7 +217,13 @@ mod tests {
     }
 
     fn leased_until(until: u64) -> Session {
-        let mut session = Session::new(Identity { folder: Uuid::nil(), starts: 1, name: "a".into(), slots: 2 });
+        let mut session = Session::new(Identity {
+            folder: Uuid::nil(),
+            starts: 1,
+            name: "a".into(),
+            slots: 2,
+            labels: Labels::new(),
+        });
         session.obey(lease(until), seconds(0), NOW);
         session
     }
@@ -274,7 +289,8 @@ mod tests {
         let mut session = leased_until(100);
         starts(&mut session, assign(7), 1);
         session.finished(result(7));
-        let heartbeat = |session: &mut Session| session.reports(Some(Vec::new()), seconds(3), NOW).remove(0).finished;
+        let heartbeat =
+            |session: &mut Session| session.reports(Some(Vitals::default()), seconds(3), NOW).remove(0).finished;
         assert_eq!(heartbeat(&mut session), [result(7)]);
         assert_eq!(heartbeat(&mut session), [result(7)]);
         session.obey(Orders { stored: vec![Ticket(7)], ..Default::default() }, seconds(4), NOW);

@@ -5,6 +5,7 @@
 //! on the size of the worker.
 
 mod client;
+mod marks;
 mod processes;
 mod protocol;
 mod serve;
@@ -12,7 +13,7 @@ mod spawn;
 mod stops;
 
 pub(crate) use client::{Guardian, Heard};
-pub(crate) use processes::kill_marked;
+pub(crate) use marks::kill_marked;
 pub(crate) use protocol::{Exit, JobKey, Setup, Spawn, Target, uptime};
 pub use serve::serve;
 

@@ -11,9 +11,6 @@ use weir_shared::message;
 
 use crate::account::Account;
 
-/// In every job's environment. It tells whose a process is once it has left its group and lost its parent.
-pub const MARKER_VARIABLE: &str = "JOB_ATTEMPT_ID";
-
 /// The clock of leases. It is the same in every process, and counts the time that a machine spends suspended.
 pub fn uptime() -> Duration {
     clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has had this clock since 2.6.39").into()
@@ -22,14 +19,14 @@ pub fn uptime() -> Duration {
 /// One attempt, within the group of attempts that share a directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobKey {
-    pub directory: u64,
-    pub attempt: u64,
+    pub directory: u32,
+    pub attempt: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     Job(JobKey),
-    Directory(u64),
+    Directory(u32),
     Everything,
 }
 

@@ -237,13 +237,13 @@ impl Server {
     }
 
     fn spawn(&mut self, spawn: &Spawn) {
-        let (job, now) = (spawn.job, uptime());
+        let job = spawn.job;
         if matches!(self.lease, Lease::Ended) || self.stops.is_stopping_everything() {
             return self.reply(&Reply::Exited(job, Exit::LeaseEnded));
         }
-        match spawn::start(spawn, &self.stops.marker_of(job)) {
+        match spawn::start(spawn, self.stops.marker()) {
             Ok((pid, pipe)) => {
-                self.stops.started(pid, job, now);
+                self.stops.started(pid, job);
                 self.commands.insert(pid, Command { job, pipe: Some(pipe), exit: None, outlived_lease: false });
             }
             Err(reason) => self.reply(&Reply::Exited(job, Exit::NotStarted(reason))),

@@ -10,7 +10,8 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::{AccessFlags, Pid, access};
 
-use super::protocol::{MARKER_VARIABLE, Spawn};
+use super::marks;
+use super::protocol::Spawn;
 
 pub fn start(spawn: &Spawn, marker: &str) -> Result<(Pid, PipeReader), String> {
     let Some((name, arguments)) = spawn.argv.split_first() else { return Err("the command is empty".into()) };
@@ -18,7 +19,8 @@ pub fn start(spawn: &Spawn, marker: &str) -> Result<(Pid, PipeReader), String> {
     let run = |command: &mut Command| -> io::Result<(Pid, PipeReader)> {
         let (output, input) = io::pipe()?;
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        command.args(arguments).envs(spawn.env.iter().map(|(key, value)| (key, value))).env(MARKER_VARIABLE, marker);
+        command.args(arguments).envs(spawn.env.iter().map(|(key, value)| (key, value)));
+        marks::put_on(command, spawn.job, marker);
         command.current_dir(&spawn.directory).process_group(0);
         let child = command.stdin(Stdio::null()).stderr(input.try_clone()?).stdout(input).spawn()?;
         Ok((Pid::from_raw(child.id() as i32), output))

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::processes::{self, Process};
 use super::protocol::{JobKey, Target, uptime};
+use super::{marks, processes};
 
 /// Only the guardian's own children announce their end, so the rest of a tree is looked at this often.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -27,12 +27,6 @@ pub struct Stops {
     stops: Vec<Stop>,
     /// Commands that have not been reaped.
     commands: HashMap<Pid, JobKey>,
-    /// Process groups that outlived their command.
-    groups: HashMap<Pid, JobKey>,
-    /// What the last look found, so that a process that loses its parent in mid-kill is still known.
-    seen: HashMap<(Pid, Duration), JobKey>,
-    /// When each directory's first command started.
-    directories: HashMap<u64, Duration>,
     next_look: Duration,
 }
 
@@ -41,33 +35,20 @@ impl Stops {
         Self { marker, ..Self::default() }
     }
 
-    pub fn marker_of(&self, job: JobKey) -> String {
-        format!("{}{}.{}", self.marker, job.directory, job.attempt)
+    pub fn marker(&self) -> &str {
+        &self.marker
     }
 
-    fn job_by_marker(&self, pid: Pid) -> Option<JobKey> {
-        let marker = processes::marker(pid)?;
-        let (directory, attempt) = marker.strip_prefix(&self.marker)?.split_once('.')?;
-        Some(JobKey { directory: directory.parse().ok()?, attempt: attempt.parse().ok()? })
-    }
-
-    pub fn started(&mut self, pid: Pid, job: JobKey, at: Duration) {
-        self.groups.remove(&pid);
+    pub fn started(&mut self, pid: Pid, job: JobKey) {
         self.commands.insert(pid, job);
-        self.directories.entry(job.directory).or_insert(at);
     }
 
     pub fn reaped(&mut self, pid: Pid) {
-        if let Some(job) = self.commands.remove(&pid).filter(|_| killpg(pid, None).is_ok()) {
-            self.groups.insert(pid, job);
-        }
+        self.commands.remove(&pid);
         self.next_look = Duration::ZERO;
     }
 
     pub fn add(&mut self, id: Option<u64>, target: Target, grace: Duration) {
-        if let Target::Directory(directory) = target {
-            self.directories.remove(&directory);
-        }
         self.stops.push(Stop { id, target, kill_at: uptime() + grace, warned: false });
         self.next_look = Duration::ZERO;
     }
@@ -91,10 +72,10 @@ impl Stops {
         let descendants = if self.has_nothing_to_find() { Vec::new() } else { self.descendants() };
         let mut fulfilled = Vec::new();
         for mut stop in std::mem::take(&mut self.stops) {
-            let doomed = descendants.iter().filter(|(process, job)| self.is_doomed(process, *job, stop.target));
-            let pids: Vec<Pid> = doomed.map(|(process, _)| process.pid).collect();
+            let is_doomed =
+                |job: Option<JobKey>| job.map_or(stop.target == Target::Everything, |job| stop.target.covers(job));
+            let pids: Vec<Pid> = descendants.iter().filter(|(_, job)| is_doomed(*job)).map(|(pid, _)| *pid).collect();
             if pids.is_empty() {
-                self.groups.retain(|_, job| !stop.target.covers(*job));
                 fulfilled.extend(stop.id);
                 continue;
             }
@@ -119,34 +100,20 @@ impl Stops {
     }
 
     /// Every descendant, with its job where that can be told.
-    fn descendants(&mut self) -> Vec<(Process, Option<JobKey>)> {
-        let mut children: HashMap<Pid, Vec<Process>> = HashMap::new();
-        for process in processes::all() {
-            children.entry(process.parent).or_default().push(process);
+    fn descendants(&self) -> Vec<(Pid, Option<JobKey>)> {
+        let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+        for (pid, parent) in processes::with_parents() {
+            children.entry(parent).or_default().push(pid);
         }
         let mut found = Vec::new();
         let mut parents = vec![(Pid::this(), None)];
         while let Some((parent, inherited)) = parents.pop() {
-            for process in children.remove(&parent).unwrap_or_default() {
-                let known = self.commands.get(&process.group).or(self.groups.get(&process.group));
-                let known =
-                    self.commands.get(&process.pid).or(self.seen.get(&(process.pid, process.started))).or(known);
-                let job = inherited.or(known.copied()).or_else(|| self.job_by_marker(process.pid));
-                parents.push((process.pid, job));
-                found.push((process, job));
+            for pid in children.remove(&parent).unwrap_or_default() {
+                let job = inherited.or(self.commands.get(&pid).copied()).or_else(|| marks::job_of(pid, &self.marker));
+                parents.push((pid, job));
+                found.push((pid, job));
             }
         }
-        self.seen = found.iter().filter_map(|(process, job)| Some(((process.pid, process.started), (*job)?))).collect();
         found
-    }
-
-    /// A process that has shed every sign of its job goes with the last run that could have started it.
-    fn is_doomed(&self, process: &Process, job: Option<JobKey>, target: Target) -> bool {
-        match (job, target) {
-            (Some(job), _) => target.covers(job),
-            (None, Target::Job(_)) => false,
-            (None, Target::Directory(_)) => self.directories.values().all(|&first| first > process.started),
-            (None, Target::Everything) => true,
-        }
     }
 }

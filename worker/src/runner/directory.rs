@@ -22,7 +22,7 @@ use crate::account::Account;
 pub struct RunDirectory {
     root: PathBuf,
     /// Its number with the guardians.
-    pub(super) number: u64,
+    pub(super) number: u32,
     private_files: Mutex<HashSet<PathBuf>>,
 }
 

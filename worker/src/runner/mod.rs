@@ -3,13 +3,13 @@
 mod attempt;
 mod directory;
 mod log;
-mod memory;
+pub(crate) mod memory;
 pub(crate) mod upgrade;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -53,7 +53,7 @@ pub struct Runner {
     guardians: Mutex<HashMap<Option<u32>, Arc<Guardian>>>,
     /// The lease's end and the kill grace.
     lease: std::sync::Mutex<Option<(Duration, Duration)>>,
-    last_number: AtomicU64,
+    last_number: AtomicU32,
 }
 
 impl Runner {
@@ -67,8 +67,8 @@ impl Runner {
         format!("{}.", marker.simple())
     }
 
-    fn next_number(&self) -> u64 {
-        self.last_number.fetch_add(1, Ordering::Relaxed) + 1
+    fn next_number(&self) -> u32 {
+        self.last_number.fetch_add(1, Ordering::Relaxed).wrapping_add(1)
     }
 
     async fn guardian(&self, account: Option<&Account>) -> Result<Arc<Guardian>> {
@@ -104,7 +104,6 @@ impl Runner {
         let argv = ["/bin/sh", "-c", ":"].map(String::from).into();
         let guardian = self.guardian(account).await?;
         let heard = guardian.spawn(Spawn { job, argv, env: Vec::new(), directory: folder.into() }).recv().await;
-        guardian.stop(Target::Directory(job.directory), Duration::ZERO).await;
         if let Some(Heard::Exited(Exit::NotStarted(reason))) = heard {
             let name = account.map_or("this account", |account| &account.name);
             bail!(

@@ -1,0 +1,44 @@
+//! Reaches the leader, whichever scheduler that is, through its inbox in the database.
+
+use std::time::Duration;
+
+use weir_shared::ids::RunId;
+
+use super::{Error, Operations, Result};
+use crate::engine::{Answer, Request};
+use crate::signals::Topic;
+use crate::store;
+
+const ANSWER_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Done,
+    /// No leader has answered yet. The command is stored, and the next one will carry it out.
+    Pending,
+}
+
+impl Operations {
+    /// If this fails, the leader still finds the request at its next tick.
+    pub(super) async fn wake_leader(&self) {
+        if !self.signals.raise(Topic::Requests) {
+            let _ = store::notify(&self.db, &[Topic::Requests.payload()]).await;
+        }
+    }
+
+    /// `None` if no answer came in time.
+    pub(super) async fn ask_leader(&self, run: Option<RunId>, request: &Request) -> Result<Option<Answer>> {
+        let id = store::requests::add(&self.db, run, request).await?;
+        self.wake_leader().await;
+        let look = || store::requests::take_answer(&self.db, id);
+        Ok(self.signals.wait_for(Topic::Answered(id), ANSWER_WAIT, look, Option::is_some).await.ok().flatten())
+    }
+
+    pub(super) async fn tell_leader(&self, run: Option<RunId>, request: &Request) -> Result<Delivery> {
+        match self.ask_leader(run, request).await? {
+            Some(Answer::Refused(refusal)) => Err(Error::Conflict(refusal)),
+            Some(_) => Ok(Delivery::Done),
+            None => Ok(Delivery::Pending),
+        }
+    }
+}
