@@ -1,11 +1,15 @@
 # shellcheck shell=bash
-# Shared by the scripts beside it: installs missing Debian or Ubuntu packages, and leaves no service running.
+# Shared by the scripts beside it: finds programs, installs missing Debian or Ubuntu packages, and leaves no service running.
+
+# Not the wrapper in /usr/sbin, which insists on the system's account.
+# shellcheck disable=SC2034
+rabbitmq_server=${RABBITMQ_SERVER:-/usr/lib/rabbitmq/bin/rabbitmq-server}
 
 postgres_bin() {
   local folder
   while read -r folder; do
     if [[ -x $folder/initdb && -x $folder/postgres ]]; then
-      echo "$folder"
+      dirname "$(realpath "$folder/postgres")"
       return
     fi
   done < <(tr : '\n' <<<"$PATH"; printf '%s\n' /usr/lib/postgresql/*/bin /usr/pgsql-*/bin | sort -rV)

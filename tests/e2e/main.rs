@@ -1,0 +1,19 @@
+//! Tests of the real binary, against real processes, Postgres and RabbitMQ. `scripts/test` starts the services.
+//!
+//! They are one test binary, because each takes a while to link.
+
+mod accounts;
+mod api;
+mod bad_input;
+mod control;
+mod example;
+mod fleet;
+mod harness;
+mod job_types;
+mod local;
+mod overlap;
+mod processes;
+mod recorded;
+mod rerun;
+mod settings;
+mod solo;
