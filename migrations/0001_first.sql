@@ -1,4 +1,4 @@
--- Tables that the leader writes for every job have no foreign keys: checking them would cost more than the writes.
+-- Tables that the leader writes for every job have few constraints: checking them would cost more than the writes.
 
 CREATE TABLE site (
     is_only boolean PRIMARY KEY DEFAULT true CHECK (is_only),
@@ -7,6 +7,10 @@ CREATE TABLE site (
     -- Rises with every new leader. It fences that leader's writes, and is its first ticket.
     epoch bigint NOT NULL DEFAULT 0
 );
+
+CREATE FUNCTION refuse_stale_leader() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+    RAISE 'another scheduler has taken the lead';
+END $$;
 
 CREATE TABLE users (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -99,8 +103,7 @@ CREATE TABLE runs (
     directory text,
     has_files boolean NOT NULL DEFAULT false,
     files_kept_until timestamptz,
-    FOREIGN KEY (project_id, version) REFERENCES versions,
-    CHECK ((ended_at IS NOT NULL) = (status IN ('SUCCEEDED', 'FAILED', 'KILLED')))
+    FOREIGN KEY (project_id, version) REFERENCES versions
 );
 CREATE INDEX runs_of_flows ON runs (project_id, flow, id);
 CREATE INDEX unfinished_runs ON runs (project_id, flow) WHERE ended_at IS NULL;

@@ -144,3 +144,20 @@ fn the_memory_check_holds_a_job_only_when_it_is_asked_for() {
     assert_eq!(project.starts(), [""; 0]);
     project.run(&["--min-free-memory", "1MiB"]).done().exits(0);
 }
+
+#[test]
+fn a_job_never_meets_what_another_did_to_its_files() {
+    // Each `check` would be handed the files of the job before it, were that safe.
+    let check = r#"test ! -s "$JOB_OUTPUT_PROP_FILE" && grep -qx "azkaban.job.id=$JOB_NAME" "$JOB_PROP_FILE" && ! grep -q secret "$JOB_PROP_FILE""#;
+    let late_writer = r#"(until [ -e go ]; do sleep 0.01; done; echo '{"late": 1}' >&3; touch written) 3>"$JOB_OUTPUT_PROP_FILE" >/dev/null 2>&1 &"#;
+    let project = Project::new()
+        .command("long", "true")
+        .with("zz", &"secret".repeat(500))
+        .script("check1 long", check)
+        .script("swap check1", r#"ln -sf "$1/evidence" "$JOB_PROP_FILE""#)
+        .script("check2 swap", check)
+        .script("linger check2", late_writer)
+        .script("check3 linger", &format!("touch go; until [ -e written ]; do sleep 0.01; done; {check}"));
+    project.run(&[]).done().exits(0);
+    assert_eq!(project.evidence(), [""; 0]);
+}

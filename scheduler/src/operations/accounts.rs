@@ -1,9 +1,9 @@
 //! Passwords and tokens. Only their hashes are stored.
 
 use anyhow::anyhow;
-use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use argon2::{Argon2, Params};
 use sha2::{Digest, Sha256};
 
 use super::{Error, Operations, Result, on_a_thread};
@@ -15,6 +15,11 @@ pub const ADMIN: &str = "admin";
 #[derive(Clone, Debug)]
 pub struct User {
     pub name: String,
+}
+
+/// OWASP's setting of 46 MiB and one pass. The allocator gives a block this large straight back to the system.
+fn hasher() -> Argon2<'static> {
+    Params::new(46 << 10, 1, 1, None).map(Argon2::from).unwrap_or_default()
 }
 
 fn random_hex<const BYTES: usize>() -> Result<String> {
@@ -37,7 +42,7 @@ impl Operations {
     }
 
     async fn hash(&self, password: String) -> Result<String> {
-        let hash = move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string());
+        let hash = move || hasher().hash_password(password.as_bytes()).map(|hash| hash.to_string());
         on_a_thread(&self.password_checks, hash).await?.map_err(|error| Error::Internal(anyhow!("{error}")))
     }
 

@@ -1,6 +1,6 @@
 //! Stores one of the engine's batches, whole or not at all.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sqlx::{Connection, PgConnection};
 use weir_shared::message::PIECE_BYTES;
 
@@ -14,31 +14,41 @@ use crate::engine::{Batch, Request};
 const ROWS_PER_STATEMENT: usize = 10_000;
 const BYTES_PER_STATEMENT: usize = 64 << 20;
 
-/// The usual batch is this one statement: one round trip and one flush to disk.
-const WRITE: &str = "
-    WITH fence AS (
-        SELECT FROM site WHERE is_only AND epoch = $1
-    ), attempt AS (
-        INSERT INTO attempts SELECT * FROM unnest($2::attempts[]) WHERE EXISTS (TABLE fence)
-        ON CONFLICT (run_id, node, attempt) DO UPDATE SET
-            status = excluded.status, queued_at = excluded.queued_at, started_at = excluded.started_at,
-            ended_at = excluded.ended_at, not_before = excluded.not_before, worker_id = excluded.worker_id,
-            ticket = excluded.ticket, exit_code = excluded.exit_code, reason = excluded.reason,
-            outputs = excluded.outputs, log_length = excluded.log_length, log_tail = excluded.log_tail
-    ), event AS (
-        INSERT INTO events SELECT * FROM unnest($3::events[]) WHERE EXISTS (TABLE fence)
-    ), run AS (
-        UPDATE runs SET
-            status = new.status, reason = new.reason, job_counts = new.job_counts, started_at = new.started_at,
-            ended_at = new.ended_at, last_event = new.last_event, worker_id = new.worker_id,
-            directory = new.directory, has_files = new.has_files, files_kept_until = new.files_kept_until
-        FROM unnest($4::run_change[]) AS new WHERE runs.id = new.id AND EXISTS (TABLE fence)
-    ), request AS (
-        DELETE FROM requests WHERE id = ANY ($5) AND EXISTS (TABLE fence)
-    ), blob AS (
-        DELETE FROM blobs WHERE run_id = ANY ($6) AND run_id IS NOT NULL AND EXISTS (TABLE fence)
-    )
-    SELECT (SELECT count(pg_notify($7, topic)) FROM unnest($8::text[]) AS topic) FROM fence";
+/// Each batch is one statement: one round trip and one flush to disk. A stale epoch makes all of it fail.
+macro_rules! write_statement {
+    ($more:literal, $announce:literal) => {
+        concat!(
+            "WITH attempt AS (
+                 INSERT INTO attempts SELECT * FROM unnest($2::attempts[])
+                 ON CONFLICT (run_id, node, attempt) DO UPDATE SET
+                     status = excluded.status, queued_at = excluded.queued_at, started_at = excluded.started_at,
+                     ended_at = excluded.ended_at, not_before = excluded.not_before, worker_id = excluded.worker_id,
+                     ticket = excluded.ticket, exit_code = excluded.exit_code, reason = excluded.reason,
+                     outputs = excluded.outputs, log_length = excluded.log_length, log_tail = excluded.log_tail
+             ), event AS (
+                 INSERT INTO events SELECT * FROM unnest($3::events[])
+             ), run AS (
+                 UPDATE runs SET
+                     status = new.status, reason = new.reason, job_counts = new.job_counts, started_at = new.started_at,
+                     ended_at = new.ended_at, last_event = new.last_event, worker_id = new.worker_id,
+                     directory = new.directory, has_files = new.has_files, files_kept_until = new.files_kept_until
+                 FROM unnest($4::run_change[]) AS new WHERE runs.id = new.id
+             )",
+            $more,
+            " SELECT epoch = $1 OR refuse_stale_leader()",
+            $announce,
+            " FROM site WHERE is_only"
+        )
+    };
+}
+
+/// For the middle of a run. Every part of a statement takes time to set up, even with nothing to do.
+const WRITE: &str = write_statement!("", "");
+const WRITE_WITH_ENDS: &str = write_statement!(
+    ", request AS (DELETE FROM requests WHERE id = ANY ($5)),
+     blob AS (DELETE FROM blobs WHERE run_id = ANY ($6) AND run_id IS NOT NULL)",
+    ", (SELECT count(pg_notify($7, topic)) FROM unnest($8::text[]) AS topic)"
+);
 
 /// `topics` are announced to the other schedulers with the commit.
 pub async fn store(connection: &mut PgConnection, epoch: i64, batch: &Batch, topics: &[String]) -> Result<()> {
@@ -84,9 +94,13 @@ async fn write(
     events: &[EventRow],
     rest: &Rest<'_>,
 ) -> Result<()> {
-    let statement = sqlx::query(WRITE).bind(epoch).bind(attempts).bind(events).bind(&rest.runs).bind(&rest.handled);
-    let fenced = statement.bind(&rest.ended).bind(CHANNEL).bind(rest.topics).execute(connection).await?;
-    ensure!(fenced.rows_affected() == 1, "another scheduler has taken the lead");
+    let has_ends = !(rest.handled.is_empty() && rest.ended.is_empty() && rest.topics.is_empty());
+    let mut statement = sqlx::query(if has_ends { WRITE_WITH_ENDS } else { WRITE });
+    statement = statement.bind(epoch).bind(attempts).bind(events).bind(&rest.runs);
+    if has_ends {
+        statement = statement.bind(&rest.handled).bind(&rest.ended).bind(CHANNEL).bind(rest.topics);
+    }
+    statement.execute(connection).await?;
     Ok(())
 }
 

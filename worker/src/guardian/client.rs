@@ -19,7 +19,7 @@ use super::{SUBCOMMAND, kill_marked};
 
 pub enum Heard {
     Output(Bytes),
-    Exited(Exit),
+    Exited { exit: Exit, left_nothing: bool },
 }
 
 pub struct Guardian {
@@ -128,7 +128,9 @@ async fn route_replies(mut replies: Replies, waiting: Arc<Mutex<Option<Waiting>>
     while let Some(reply) = replies.next().await {
         let delivery = lock(&waiting).as_mut().and_then(|waiting| match reply {
             Reply::Output(job, bytes) => Some((waiting.commands.get(&job)?.clone(), Heard::Output(bytes))),
-            Reply::Exited(job, exit) => Some((waiting.commands.remove(&job)?, Heard::Exited(exit))),
+            Reply::Exited { job, exit, left_nothing } => {
+                Some((waiting.commands.remove(&job)?, Heard::Exited { exit, left_nothing }))
+            }
             Reply::Stopped { id } => waiting.stops.remove(&id)?.send(()).ok().and(None),
             Reply::Ready => None,
         });

@@ -79,8 +79,15 @@ pub enum Request {
 pub enum Reply {
     Ready,
     Output(JobKey, Bytes),
-    Exited(JobKey, Exit),
-    Stopped { id: u64 },
+    /// `left_nothing` is false wherever that is not certain.
+    Exited {
+        job: JobKey,
+        exit: Exit,
+        left_nothing: bool,
+    },
+    Stopped {
+        id: u64,
+    },
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

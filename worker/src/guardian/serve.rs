@@ -239,14 +239,14 @@ impl Server {
     fn spawn(&mut self, spawn: &Spawn) {
         let job = spawn.job;
         if matches!(self.lease, Lease::Ended) || self.stops.is_stopping_everything() {
-            return self.reply(&Reply::Exited(job, Exit::LeaseEnded));
+            return self.reply(&Reply::Exited { job, exit: Exit::LeaseEnded, left_nothing: false });
         }
         match spawn::start(spawn, self.stops.marker()) {
             Ok((pid, pipe)) => {
                 self.stops.started(pid, job);
                 self.commands.insert(pid, Command { job, pipe: Some(pipe), exit: None, outlived_lease: false });
             }
-            Err(reason) => self.reply(&Reply::Exited(job, Exit::NotStarted(reason))),
+            Err(reason) => self.reply(&Reply::Exited { job, exit: Exit::NotStarted(reason), left_nothing: false }),
         }
     }
 
@@ -290,6 +290,7 @@ impl Server {
             |command: &Command| command.exit.as_ref().is_some_and(|(_, until)| command.pipe.is_none() || *until <= now);
         let over: Vec<Pid> =
             self.commands.iter().filter(|(_, command)| is_over(command)).map(|(pid, _)| *pid).collect();
+        let left_nothing = !over.is_empty() && self.stops.has_no_orphans();
         for pid in over {
             // All that the command wrote is in its pipe by now. Reading no more than that holds a chatty child off.
             let pipe = self.commands[&pid].pipe.as_ref();
@@ -302,7 +303,7 @@ impl Server {
             }
             if let Some(Command { job, pipe, exit: Some((exit, _)), .. }) = self.commands.remove(&pid) {
                 self.leftover_pipes.extend(pipe);
-                self.reply(&Reply::Exited(job, exit));
+                self.reply(&Reply::Exited { job, exit, left_nothing });
             }
         }
     }

@@ -92,6 +92,10 @@ impl Stops {
         fulfilled
     }
 
+    pub fn has_no_orphans(&self) -> bool {
+        processes::own_children().is_some_and(|all| all.iter().all(|pid| self.commands.contains_key(pid)))
+    }
+
     /// The usual case, told without reading the whole process table: every child is some other job's command.
     fn has_nothing_to_find(&self) -> bool {
         let is_bystander = |job: &JobKey| !self.stops.iter().any(|stop| stop.target.covers(*job));

@@ -1,7 +1,7 @@
 //! One attempt, from its properties to its outcome.
 
 use std::future::pending;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +12,8 @@ use weir_shared::job::{self, Host, JobSpec, Launch};
 use weir_shared::message::Terms;
 use weir_shared::run::Outcome;
 
-use super::directory::{give_file, take_outputs};
+use super::files::JobFiles;
 use super::{LEFTOVER_GRACE, LogWriter, RunDirectory, Runner, Stop, memory};
-use crate::account::Account;
 use crate::guardian::{Exit, Guardian, Heard, JobKey, Spawn, Target};
 
 /// How long `weir.on.kill` may take before it is killed in turn.
@@ -27,18 +26,6 @@ pub struct Job<'a> {
     pub proxy_users: &'a [String],
     pub terms: Terms,
     pub stop: watch::Receiver<Option<Stop>>,
-}
-
-/// The files that a job is given. They may hold passwords, so they go when the attempt ends.
-struct Files {
-    properties: PathBuf,
-    output: PathBuf,
-}
-
-impl Drop for Files {
-    fn drop(&mut self) {
-        let _ = (std::fs::remove_file(&self.properties), std::fs::remove_file(&self.output));
-    }
 }
 
 impl Runner {
@@ -57,17 +44,16 @@ impl Runner {
         on_start: impl FnOnce(),
     ) -> Result<Outcome, String> {
         let (spec, directory) = (job.spec, job.directory);
-        let (properties, output) =
-            (directory.attempt_file(spec.id, "properties"), directory.attempt_file(spec.id, "output"));
+        let mut files = directory.job_files(spec.id);
         let (log_file, private_file) = (directory.log_file(spec.id), directory.private_file(&spec.job_type));
         let prepared = job::prepare(
             spec,
             &Host {
                 project_dir: &directory.project(),
                 log_file: &log_file,
-                attachment_file: &directory.attempt_file(spec.id, "attach"),
-                properties_file: &properties,
-                output_file: &output,
+                attachment_file: &directory.attachment_file(spec.id),
+                properties_file: &files.properties,
+                output_file: &files.output,
                 private_file: &private_file,
                 job_types: &self.settings.job_types,
                 limits: &job.terms.limits,
@@ -77,6 +63,7 @@ impl Runner {
         // A job that cannot even be put together has still had its attempt.
         if !prepared.as_ref().is_ok_and(|launch| !launch.commands.is_empty()) {
             on_start();
+            directory.spare_files().push(files);
             prepared?.warnings.iter().for_each(|warning| log.note(warning));
             return Ok(Outcome::Succeeded { outputs: Default::default() });
         }
@@ -91,9 +78,8 @@ impl Runner {
             }
         }
 
-        let files = Files { properties, output };
-        give_file(&files.properties, &launch.properties_text, account.as_ref())
-            .and_then(|()| give_file(&files.output, "", account.as_ref()))
+        files
+            .give(&launch.properties_text, account.as_ref())
             .and_then(|()| directory.write_private_file(&private_file, &launch.private_text))
             .map_err(|error| format!("cannot write the job's files in {}: {error}", directory.root().display()))?;
         let mut words = launch.commands.iter().flatten().chain(launch.env.iter().map(|(_, value)| value));
@@ -106,7 +92,7 @@ impl Runner {
         }
         on_start();
         let key = JobKey { directory: directory.number, attempt: self.next_number() };
-        Ok(Running { job, launch: &launch, guardian, key, log }.to_its_end(&files.output, account.as_ref()).await)
+        Ok(Running { job, launch: &launch, guardian, key, log, left_nothing: false }.to_its_end(files).await)
     }
 }
 
@@ -141,6 +127,8 @@ struct Running<'a> {
     guardian: Arc<Guardian>,
     key: JobKey,
     log: &'a mut LogWriter,
+    /// The last command is known to have left no process behind.
+    left_nothing: bool,
 }
 
 enum Ending {
@@ -151,7 +139,7 @@ enum Ending {
 }
 
 impl Running<'_> {
-    async fn to_its_end(mut self, output: &Path, account: Option<&Account>) -> Outcome {
+    async fn to_its_end(mut self, files: JobFiles) -> Outcome {
         let launch = self.launch;
         let deadline = launch.timeout.and_then(|timeout| Instant::now().checked_add(timeout.unsigned_abs()));
         for (number, argv) in launch.commands.iter().enumerate() {
@@ -166,8 +154,12 @@ impl Running<'_> {
             };
             return self.leave_nothing(outcome).await;
         }
-        match take_outputs(output, account, self.job.terms.limits.value_bytes) {
-            Ok(bytes) => {
+        match files.outputs(self.job.terms.limits.value_bytes) {
+            Ok(None) => {
+                self.job.directory.spare_files().extend(self.left_nothing.then_some(files));
+                Outcome::Succeeded { outputs: Default::default() }
+            }
+            Ok(Some(bytes)) => {
                 let (outputs, warnings) = job::parse_outputs(&bytes);
                 warnings.iter().for_each(|warning| self.log.note(warning));
                 Outcome::Succeeded { outputs }
@@ -228,7 +220,10 @@ impl Running<'_> {
         };
         let ending = tokio::select! {
             biased;
-            exit = log_until_exit(&mut heard, self.log) => return Ending::Exited(exit),
+            exit = log_until_exit(&mut heard, self.log) => {
+                self.left_nothing = exit.as_ref().is_some_and(|(_, left_nothing)| *left_nothing);
+                return Ending::Exited(exit.map(|(exit, _)| exit));
+            }
             stop = stopped_if(&mut self.job.stop, &stops) => Ending::Stopped(stop),
             () = timed_out => Ending::TimedOut,
         };
@@ -244,11 +239,11 @@ impl Running<'_> {
     }
 }
 
-async fn log_until_exit(heard: &mut mpsc::Receiver<Heard>, log: &mut LogWriter) -> Option<Exit> {
+async fn log_until_exit(heard: &mut mpsc::Receiver<Heard>, log: &mut LogWriter) -> Option<(Exit, bool)> {
     loop {
         match heard.recv().await? {
             Heard::Output(bytes) => log.write(&bytes),
-            Heard::Exited(exit) => return Some(exit),
+            Heard::Exited { exit, left_nothing } => return Some((exit, left_nothing)),
         }
     }
 }

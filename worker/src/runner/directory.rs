@@ -1,22 +1,21 @@
 //! A run's own directory: its copy of the project, and beside that the files that Weir gives its jobs.
 //!
-//! A worker may be root while its jobs are not. So the jobs' folders hang from one that they cannot write to, and no
-//! file that a job could have replaced is opened through a link.
+//! A worker may be root while its jobs are not. So the jobs' folders hang from one that they cannot write to.
 
 use std::collections::HashSet;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown};
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use nix::fcntl::OFlag;
 use walkdir::WalkDir;
 use weir_shared::ids::AttemptId;
 use weir_shared::limits::Limits;
 use weir_shared::project;
 
 use super::Runner;
+use super::files::{JobFiles, create};
 use crate::account::Account;
 
 pub struct RunDirectory {
@@ -24,12 +23,18 @@ pub struct RunDirectory {
     /// Its number with the guardians.
     pub(super) number: u32,
     private_files: Mutex<HashSet<PathBuf>>,
+    spare_files: Mutex<Vec<JobFiles>>,
 }
 
 impl Runner {
     /// A directory at the absolute path `root`, which may not exist yet.
     pub fn directory(&self, root: PathBuf) -> RunDirectory {
-        RunDirectory { root, number: self.next_number(), private_files: Mutex::default() }
+        RunDirectory {
+            root,
+            number: self.next_number(),
+            private_files: Mutex::default(),
+            spare_files: Mutex::default(),
+        }
     }
 
     /// Makes `directory` from a project's folder or zip, in place of anything that was there. Blocks.
@@ -100,8 +105,18 @@ impl RunDirectory {
         self.root.join(format!("logs/{}.{}.{}.log", id.run, id.node, id.attempt))
     }
 
-    pub(super) fn attempt_file(&self, id: AttemptId, extension: &str) -> PathBuf {
-        self.root.join(format!("files/{}.{}.{}.{extension}", id.run, id.node, id.attempt))
+    pub(super) fn attachment_file(&self, id: AttemptId) -> PathBuf {
+        self.root.join(format!("files/{}.{}.{}.attach", id.run, id.node, id.attempt))
+    }
+
+    /// Spare ones, or else new ones that are named after the attempt.
+    pub(super) fn job_files(&self, id: AttemptId) -> JobFiles {
+        let spare = self.spare_files().pop();
+        spare.unwrap_or_else(|| JobFiles::at(&self.attachment_file(id)))
+    }
+
+    pub(super) fn spare_files(&self) -> MutexGuard<'_, Vec<JobFiles>> {
+        self.spare_files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// All jobs of one type share this file.
@@ -113,51 +128,11 @@ impl RunDirectory {
     pub(super) fn write_private_file(&self, path: &Path, text: &str) -> io::Result<()> {
         let mut written = self.private_files.lock().unwrap_or_else(PoisonError::into_inner);
         if !written.contains(path) {
-            let file = create(path)?;
+            let file = create(path, None)?;
             file.set_permissions(Permissions::from_mode(0o644))?;
             (&file).write_all(text.as_bytes())?;
             written.insert(path.into());
         }
         Ok(())
     }
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    let create = || File::options().write(true).create_new(true).mode(0o600).open(path);
-    create().or_else(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => fs::remove_file(path).and_then(|()| create()),
-        _ => Err(error),
-    })
-}
-
-/// Writes a file that only the job's account can open.
-pub(super) fn give_file(path: &Path, text: &str, account: Option<&Account>) -> io::Result<()> {
-    let mut file = create(path)?;
-    if let Some(account) = account {
-        fchown(&file, Some(account.uid), Some(account.gid))?;
-    }
-    file.write_all(text.as_bytes())
-}
-
-/// Reads what a job wrote to its output file. A file that the job removed holds nothing.
-pub(super) fn take_outputs(path: &Path, account: Option<&Account>, limit: u64) -> Result<Vec<u8>, String> {
-    let cannot = |error: io::Error| format!("cannot read JOB_OUTPUT_PROP_FILE: {error}");
-    let file = match File::options().read(true).custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits()).open(path)
-    {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        other => other.map_err(cannot)?,
-    };
-    let metadata = file.metadata().map_err(cannot)?;
-    if !metadata.is_file() || account.is_some_and(|account| account.uid != metadata.uid()) {
-        return Err("JOB_OUTPUT_PROP_FILE is no longer a plain file of the job's account".into());
-    }
-    if metadata.len() > limit {
-        return Err(format!(
-            "its outputs are {} bytes, over the limit of {limit}; hand large data on in files",
-            metadata.len()
-        ));
-    }
-    let mut bytes = Vec::new();
-    file.take(metadata.len()).read_to_end(&mut bytes).map_err(cannot)?;
-    Ok(bytes)
 }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod directory;
+mod files;
 mod log;
 pub(crate) mod memory;
 pub(crate) mod upgrade;
@@ -104,7 +105,7 @@ impl Runner {
         let argv = ["/bin/sh", "-c", ":"].map(String::from).into();
         let guardian = self.guardian(account).await?;
         let heard = guardian.spawn(Spawn { job, argv, env: Vec::new(), directory: folder.into() }).recv().await;
-        if let Some(Heard::Exited(Exit::NotStarted(reason))) = heard {
+        if let Some(Heard::Exited { exit: Exit::NotStarted(reason), .. }) = heard {
             let name = account.map_or("this account", |account| &account.name);
             bail!(
                 "jobs run as {name}, which cannot work in {} ({reason}); choose a folder that it can reach",
@@ -124,6 +125,7 @@ impl Runner {
 
     /// Stops whatever a run's jobs have left in the background.
     pub async fn release(&self, directory: &RunDirectory) {
+        directory.spare_files().clear();
         let target = Target::Directory(directory.number);
         let stops: Vec<_> = self.guardians.lock().await.values().map(|one| one.stop(target, LEFTOVER_GRACE)).collect();
         for stop in stops {
