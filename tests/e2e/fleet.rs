@@ -76,7 +76,7 @@ fn a_worker_that_is_asked_to_stop_finishes_its_runs_and_takes_no_others() {
     let mut worker = site.workers.remove(0);
     worker.signal(Signal::SIGTERM);
     worker.heard("stopping once");
-    wait_until("the scheduler to know", || site.get("workers")[0]["state"] == "draining");
+    site.wait_for_worker(1, "draining");
     site.start(json!({"concurrency": "ignore"}));
     project.release("1 a 0", 0);
     worker.wait().exits(0);

@@ -24,7 +24,7 @@ fn its_password_is_shown_once_and_its_data_outlives_a_restart() {
 
     let postgres = postgres_pid(&site.folder("data"));
     site.schedulers[0].signal(Signal::SIGTERM);
-    wait_until("the scheduler to know", || site.get("workers")[0]["state"] == "draining");
+    site.wait_for_worker(1, "draining");
     project.release("1 a 0", 0);
     site.schedulers.remove(0).wait().exits(0);
     assert!(!is_alive(postgres));

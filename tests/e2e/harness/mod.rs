@@ -2,6 +2,8 @@
 
 mod process;
 mod project;
+mod proxy;
+mod services;
 mod site;
 
 use std::fs::Permissions;
@@ -14,7 +16,9 @@ pub use serde_json::{Value, json};
 
 pub use self::process::{Daemon, Done, Finish, is_alive, weir};
 pub use self::project::Project;
-pub use self::site::{PASSWORD, Site};
+pub use self::proxy::Proxy;
+pub use self::services::Service;
+pub use self::site::{PASSWORD, Site, request};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 

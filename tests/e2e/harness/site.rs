@@ -119,6 +119,41 @@ impl Site {
         self.serve(&mut self.scheduler_command(flags));
     }
 
+    /// The position in `schedulers` of the one that took the lead last, once one has.
+    pub fn leader(&self) -> usize {
+        wait_for("a leader", || {
+            let took_the_lead_at = |scheduler: &Daemon| {
+                scheduler.err().lines().rfind(|line| line.contains("leading, with")).map(String::from)
+            };
+            self.schedulers
+                .iter()
+                .map(took_the_lead_at)
+                .enumerate()
+                .filter(|(_, at)| at.is_some())
+                .max_by(|a, b| a.1.cmp(&b.1))
+                .map(|(at, _)| at)
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_for_worker(&self, id: usize, state: &str) {
+        wait_until(&format!("worker {id} to be {state}"), || self.get("workers")[id - 1]["state"] == state);
+    }
+
+    /// Waits until the run, or its `job`, says that it waits for this.
+    #[track_caller]
+    pub fn waits(&self, run: i64, job: Option<&str>, reason: &str, message: &str) {
+        wait_until(&format!("run {run} to say {message:?}"), || {
+            let why = self.get(&format!("runs/{run}/why"));
+            let wait = job.map_or(&why["run"], |job| &why["jobs"][job]);
+            wait["reason"] == reason && wait["message"].as_str().unwrap().contains(message)
+        });
+    }
+
+    pub fn wait_until_ready(&self) {
+        wait_until("the database", || self.call_as(None, "GET", "/readyz", "").status() == 200);
+    }
+
     /// Returns its id.
     pub fn add_worker(&mut self, flags: &[&str]) -> i64 {
         let mut worker = Daemon::start(&mut self.worker_command(flags));
@@ -202,7 +237,6 @@ impl Site {
         self.call_as(Some(&basic), "POST", "/api/v1/tokens", json!({"name": "test"}).to_string())
     }
 
-    /// An answer that is not JSON comes as a string.
     pub fn call_as(
         &self,
         authorization: Option<&str>,
@@ -210,24 +244,30 @@ impl Site {
         path: &str,
         body: impl Into<Vec<u8>>,
     ) -> Response<Value> {
-        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
-        if let Some(authorization) = authorization {
-            request = request.header("authorization", authorization);
-        }
-        let answer = if method == "GET" {
-            agent.run(request.body(()).unwrap())
-        } else {
-            agent.run(request.body(body.into()).unwrap())
-        };
-        answer.unwrap().map(|body| {
-            let text =
-                String::from_utf8_lossy(&body.into_with_config().limit(1 << 30).read_to_vec().unwrap()).into_owned();
-            serde_json::from_str(&text).unwrap_or(Value::String(text))
-        })
+        request(method, &format!("{}{path}", self.url), authorization, body.into()).unwrap()
     }
 
     pub fn sql(&self, statement: &str) -> Vec<String> {
         sql(&self.database_url, statement).unwrap()
     }
+}
+
+/// An answer that is not JSON comes as a string.
+pub fn request(
+    method: &str,
+    url: &str,
+    authorization: Option<&str>,
+    body: Vec<u8>,
+) -> Result<Response<Value>, ureq::Error> {
+    let config =
+        ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(super::PATIENCE));
+    let agent: ureq::Agent = config.build().into();
+    let mut request = Request::builder().method(method).uri(url);
+    if let Some(authorization) = authorization {
+        request = request.header("authorization", authorization);
+    }
+    let (head, body) =
+        if method == "GET" { agent.run(request.body(())?) } else { agent.run(request.body(body)?) }?.into_parts();
+    let text = String::from_utf8_lossy(&body.into_with_config().limit(1 << 30).read_to_vec()?).into_owned();
+    Ok(Response::from_parts(head, serde_json::from_str(&text).unwrap_or(Value::String(text))))
 }
