@@ -168,7 +168,10 @@ CREATE TABLE requests (
     answer bytea,
     answered_at timestamptz
 );
-CREATE INDEX requests_of_runs ON requests (run_id);
+
+CREATE TABLE retries (
+    run_id bigint PRIMARY KEY
+);
 
 -- A chunk that was sent twice is stored twice, and readers skip the overlap.
 CREATE TABLE log_chunks (

@@ -3,6 +3,7 @@
 //! A setting is any argument that has a variable. The file's values become those arguments' defaults.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -14,17 +15,40 @@ pub fn parse<Cli: Parser>() -> Result<Cli> {
     let mut command = Cli::command();
     let variables: BTreeSet<String> =
         settings(&command).iter().filter_map(|arg| Some(arg.get_env()?.to_str()?.into())).collect();
-    for (name, _) in std::env::vars_os() {
-        if let Some(name) = name.to_str().filter(|name| name.starts_with("WEIR_") && !variables.contains(*name)) {
-            display::warning(format_args!("{name} is not a setting of Weir, and is ignored"));
-        }
-    }
     let lenient = command.clone().ignore_errors(true).try_get_matches().ok();
     if let Some(file) = lenient.as_ref().and_then(|matches| matches.get_one::<PathBuf>("config")) {
         let values = read(file, &command).with_context(|| file.display().to_string())?;
         command = with_defaults(command, &values);
     }
-    Ok(Cli::from_arg_matches(&command.get_matches())?)
+    let cli = Cli::from_arg_matches(&command.clone().get_matches())?;
+    hide_credentials(&command)?;
+    for (name, _) in std::env::vars_os() {
+        if let Some(name) = name.to_str().filter(|name| name.starts_with("WEIR_") && !variables.contains(*name)) {
+            display::warning(format_args!("{name} is not a setting of Weir, and is ignored"));
+        }
+    }
+    Ok(cli)
+}
+
+/// Any process can read a command line, jobs included. So if it holds credentials, this starts again with them in the
+/// environment, and does not return.
+fn hide_credentials(command: &Command) -> Result<()> {
+    let credentials: Vec<&Arg> = settings(command).into_iter().filter(|arg| arg.is_hide_env_values_set()).collect();
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    let mut words = std::env::args_os();
+    words.next().map(|name| again.arg0(name));
+    while let Some(word) = words.next() {
+        let text = word.to_str().and_then(|word| word.strip_prefix("--")).unwrap_or_default();
+        let (flag, value) = text.split_once('=').map_or((text, None), |(flag, value)| (flag, Some(value.into())));
+        match credentials.iter().find(|arg| arg.get_long() == Some(flag)).and_then(|arg| arg.get_env()) {
+            Some(variable) => again.env(variable, value.or_else(|| words.next()).unwrap_or_default()),
+            None => again.arg(word),
+        };
+    }
+    if again.get_envs().next().is_some() {
+        return Err(again.exec()).context("cannot start again without the credentials on the command line");
+    }
+    Ok(())
 }
 
 fn settings(command: &Command) -> Vec<&Arg> {

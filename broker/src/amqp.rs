@@ -16,7 +16,7 @@ use lapin::{Channel, Connection, ConnectionProperties, Consumer, ExchangeKind};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use crate::{Address, Lane, Raw};
+use crate::{Address, Lane, Outgoing, Raw};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -102,7 +102,7 @@ impl Server {
         me: Address,
         lane: Lane,
         deliver: mpsc::Sender<Raw>,
-        mut outgoing: mpsc::Receiver<(Address, Vec<u8>)>,
+        mut outgoing: mpsc::Receiver<Outgoing>,
     ) {
         let reconnecting = async {
             let mut pause = FIRST_RETRY;
@@ -132,7 +132,7 @@ impl Server {
         me: Address,
         lane: Lane,
         deliver: &mpsc::Sender<Raw>,
-        outgoing: &mut mpsc::Receiver<(Address, Vec<u8>)>,
+        outgoing: &mut mpsc::Receiver<Outgoing>,
         pause: &mut Duration,
     ) -> Result<Infallible> {
         let ((_consuming, from_broker), (_publishing, to_broker)) = tokio::try_join!(self.connect(), self.connect())?;
@@ -171,9 +171,9 @@ impl Server {
             let mut echoes = interval(ECHO_EVERY);
             echoes.set_missed_tick_behavior(MissedTickBehavior::Delay);
             loop {
-                let (to, frame) = tokio::select! {
+                let (to, frame, _room) = tokio::select! {
                     Some(message) = outgoing.recv() => message,
-                    _ = echoes.tick(), if needs_echo => (me, Vec::new()),
+                    _ = echoes.tick(), if needs_echo => (me, Vec::new(), None),
                     else => return std::future::pending().await,
                 };
                 let (exchange, key) = self.route(to, lane);

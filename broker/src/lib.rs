@@ -10,8 +10,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use weir_shared::message::{self, PROTOCOL, SessionId};
+
+/// The most that may wait on one link while the broker is down or slow.
+const UNSENT_BYTES: usize = 32 << 20;
+
+type Outgoing = (Address, Vec<u8>, Option<OwnedSemaphorePermit>);
 
 #[derive(Clone)]
 pub struct Broker(Kind);
@@ -83,7 +88,7 @@ impl Broker {
             Kind::Amqp(server) => {
                 let (publish, outgoing) = mpsc::channel(capacity);
                 tokio::spawn(server.clone().keep_linked(me, lane, deliver, outgoing));
-                Route::Amqp(publish)
+                Route::Amqp(publish, Arc::new(Semaphore::new(UNSENT_BYTES)))
             }
             Kind::Local(switchboard) => {
                 switchboard.plug_in(me, lane, deliver);
@@ -139,7 +144,7 @@ pub struct Outbox<M> {
 
 #[derive(Clone)]
 enum Route {
-    Amqp(mpsc::Sender<(Address, Vec<u8>)>),
+    Amqp(mpsc::Sender<Outgoing>, Arc<Semaphore>),
     Local(Arc<local::Switchboard>, Lane),
 }
 
@@ -157,7 +162,11 @@ impl<M: Serialize> Outbox<M> {
         header.extend(self.from.0.as_bytes());
         let frame = message::encode(message, header);
         match &self.route {
-            Route::Amqp(publish) => drop(publish.try_send((to, frame))),
+            Route::Amqp(publish, room) => {
+                if let Ok(room) = room.clone().try_acquire_many_owned(frame.len() as u32) {
+                    let _ = publish.try_send((to, frame, Some(room)));
+                }
+            }
             Route::Local(switchboard, lane) => switchboard.deliver(to, *lane, frame),
         }
     }

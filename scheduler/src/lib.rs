@@ -64,6 +64,7 @@ impl Scheduler {
     pub async fn serve(self, listener: TcpListener) -> Result<()> {
         let mut services = tokio::task::JoinSet::new();
         services.spawn(services::leader::run(self.operations.clone(), self.broker, self.engine));
+        services.spawn(services::retries::run(self.operations.clone()));
         services.spawn(services::listener::run(self.operations.clone()));
         tokio::select! {
             served = http::serve(listener, self.operations) => served.context("the HTTP server stopped"),

@@ -14,6 +14,7 @@ use crate::engine::RequestId;
 pub enum Topic {
     /// The leader's inbox has something new.
     Requests,
+    Retries,
     Answered(RequestId),
     Ended(RunId),
     /// A run has new events or new output. This one is not passed between schedulers.
@@ -25,6 +26,7 @@ impl Topic {
     pub fn payload(self) -> String {
         match self {
             Self::Requests => "requests 0".into(),
+            Self::Retries => "retries 0".into(),
             Self::Answered(request) => format!("answered {}", request.0),
             Self::Ended(run) => format!("ended {run}"),
             Self::Changed(run) => format!("changed {run}"),
@@ -33,7 +35,7 @@ impl Topic {
 
     pub fn from_payload(payload: &str) -> Option<Self> {
         let number = payload.split_once(' ')?.1.parse().ok()?;
-        let topics = [Self::Requests, Self::Answered(RequestId(number)), Self::Ended(RunId(number))];
+        let topics = [Self::Requests, Self::Retries, Self::Answered(RequestId(number)), Self::Ended(RunId(number))];
         topics.into_iter().find(|topic| topic.payload() == payload)
     }
 

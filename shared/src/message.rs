@@ -195,6 +195,8 @@ pub struct Orders {
     pub kill: Vec<Ticket>,
     pub assign: Vec<Assignment>,
     pub release: Vec<Release>,
+    /// Kept directories that a rerun is waiting to use.
+    pub reserve: Vec<DirectoryName>,
 }
 
 /// The answer to a heartbeat.

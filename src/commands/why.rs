@@ -1,5 +1,5 @@
 use anyhow::Result;
-use weir_shared::api::Why;
+use weir_shared::api::{WaitReason, Why};
 use weir_shared::ids::RunId;
 
 use super::status::headline;
@@ -26,14 +26,16 @@ pub fn main(args: &Args) -> Result<()> {
         return display::json(&why);
     }
     headline(&client.get(&format!("runs/{}", args.run))?)?;
-    if let Some(wait) = why.run.as_ref().filter(|_| args.job.is_none() || why.jobs.is_empty()) {
+    if let Some(wait) = why.run.as_ref().filter(|wait| args.job.is_none() || wait.reason == WaitReason::NoLeader) {
         display::line(format_args!("  waiting: {}", plain(&wait.message)))?;
     }
     match &args.job {
         _ if !why.jobs.is_empty() => {
             display::table(["JOB", "WHY"], why.jobs.into_iter().map(|(job, wait)| [job, plain(&wait.message)]))
         }
-        Some(job) if why.run.is_none() => display::line(format_args!("`{job}` is not waiting.")),
+        Some(job) if why.run.as_ref().is_none_or(|wait| wait.reason != WaitReason::NoLeader) => {
+            display::line(format_args!("`{job}` is not waiting."))
+        }
         None if why.run.is_none() => display::line("Nothing is waiting."),
         _ => Ok(()),
     }

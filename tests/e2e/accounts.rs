@@ -54,3 +54,14 @@ fn user_to_proxy_switches_account_only_when_enabled_listed_and_not_banned() {
     run_as("bin").exits(1).says("jobs may not run as `bin`");
     run_as("ghost").exits(1).says("no such account");
 }
+
+#[test]
+fn credentials_given_as_flags_leave_the_command_line() {
+    let mut site = Site::fleet(0);
+    let mut worker =
+        Daemon::start(site.worker_command(&["--amqp-url", &site.amqp_url, "--slots=3"]).env_remove("WEIR_AMQP_URL"));
+    worker.heard("joined the fleet");
+    site.upload(&Project::new().script("a", &format!("xargs -0 < /proc/{}/cmdline", worker.pid())));
+    site.workers.push(worker);
+    site.cli("start p --follow").exits(0).says("weir worker --slots=3\n");
+}

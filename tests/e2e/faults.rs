@@ -133,7 +133,7 @@ fn a_killed_worker_that_returns_keeps_its_id_its_files_and_its_results() {
 fn jobs_that_outlive_both_their_worker_and_its_guardian_die_before_the_next_worker_joins() {
     let (mut site, project) = (
         Site::fleet(1),
-        Project::new().script("a", r#"echo $PPID > "$1/guardian.pid"; echo $$ > "$1/a.pid"; exec sleep 1000"#),
+        Project::new().script("a", r#"echo $PPID > "$1/guardian.pid"; echo $$ > "$1/a.pid"; exec env -i sleep 1000"#),
     );
     site.upload(&project);
     site.start(json!({}));
@@ -232,14 +232,9 @@ fn a_broker_that_times_out_restarts_is_wiped_or_raises_an_alarm_harms_no_job() {
     site.amqp_url = broker.url.clone();
     site.add_scheduler(&[]);
     site.add_worker(&[]);
-    site.upload(
-        &Project::new()
-            .quick("a")
-            .with("command.1", "sleep 3")
-            .with("command.2", "echo outlasted the consumer timeout"),
-    );
+    site.upload(&Project::new().command("a", "sleep 3").with("command.1", "echo outlasted the consumer timeout"));
     assert_eq!(site.cli("start p --wait --json").exits(0).json()["jobs"][0]["attempts"], 1);
-    assert_eq!(site.log(1, "a"), "a is at work\noutlasted the consumer timeout\n");
+    assert_eq!(site.log(1, "a"), "outlasted the consumer timeout\n");
 
     site.upload(&project);
     for is_wiped in [false, true] {
@@ -299,21 +294,24 @@ fn connections_that_are_cut_or_fall_silent_are_replaced() {
 }
 
 #[test]
-fn a_result_that_postgres_refuses_is_set_aside_and_holds_no_other_up() {
-    let (mut site, project) = (Site::fleet(1), chain().held("poison").with("command.1", "echo poison!"));
+fn a_result_that_postgres_refuses_ends_its_own_run_and_holds_no_other_up() {
+    let project =
+        Project::new().quick("a").held("b a").with("command.1", "echo ${word}").with("retries", "3").quick("c b");
+    let mut site = Site::fleet(1);
     site.sql("ALTER TABLE attempts ADD CONSTRAINT no_poison CHECK (position('poison!' IN log_tail) = 0)");
     site.upload(&project);
-    site.start(json!({"on_failure": "finish-possible"}));
-    project.wait_for("start 1 b 0");
+    let runs = ["poison!", "sound"].map(|word| site.start(json!({"concurrency": "ignore", "params": {"word": word}})));
+    runs.iter().for_each(|&run| site.wait_for_job(run, "b", "RUNNING"));
     // With no leader, both results wait, and then arrive in one batch.
     site.stop_server(Signal::SIGKILL);
-    ["1 b 0", "1 poison 0"].iter().for_each(|attempt| project.release(attempt, 0));
+    runs.iter().for_each(|&run| let_end(&project, run));
     wait_until("the journal", || {
-        std::fs::read_to_string(site.folder("work/1/journal")).unwrap().matches("Succeeded").count() == 3
+        std::fs::read_to_string(site.folder("work/1/journal")).unwrap().matches("Succeeded").count() == 4
     });
     site.add_scheduler(&[]);
-    assert_eq!(site.ends(1, "FAILED")["job_counts"], json!({"SUCCEEDED": 3, "FAILED": 1}));
-    assert_has(site.job(1, "poison")["reason"].as_str().unwrap(), "its result could not be stored");
+    site.ends(2, "SUCCEEDED");
+    assert_has(site.ends(1, "FAILED")["reason"].as_str().unwrap(), "its state could not be stored");
+    assert_eq!(project.starts().iter().filter(|start| start.starts_with("1 ")).collect::<Vec<_>>(), ["1 a 0", "1 b 0"]);
     assert_has(site.call_as(None, "GET", "/metrics", "").body().as_str().unwrap(), "weir_messages_set_aside_total 1\n");
 }
 
@@ -374,4 +372,54 @@ fn schedulers_that_start_together_agree_on_one_schema_and_one_leader() {
     assert_eq!(site.schedulers.iter().filter(|scheduler| scheduler.err().contains("leading, with")).count(), 1);
     site.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'from the future', now(), true, '', 0)");
     site.scheduler_command(&[]).done().exits(2).complains("a newer version of Weir");
+}
+
+#[test]
+fn a_renewed_lease_serves_new_jobs_while_the_old_ones_are_still_being_stopped() {
+    let stubborn = r#"trap 'touch "$1/warned"' TERM; echo $$ > "$1/a.pid"; while [ -d "$1" ]; do sleep 0.05; done"#;
+    let (mut site, project) = (Site::on_shared_services(), Project::new().script("a", stubborn).quick("b"));
+    let flags = ["--lease", "4s", "--kill-grace", "1h"];
+    site.add_scheduler(&flags);
+    site.add_worker(&[]);
+    site.upload(&project);
+    site.start(json!({"only": "a"}));
+    let pid = project.pid("a");
+    site.stop_server(Signal::SIGKILL);
+    wait_until("the lease to end", || project.outside("warned").exists());
+    site.add_scheduler(&flags);
+    site.cli("start p --only b --concurrency ignore --wait").exits(0);
+    assert!(is_alive(pid));
+}
+
+#[test]
+fn files_from_before_a_crash_of_the_machine_are_not_trusted() {
+    let (mut site, project) = (Site::fleet(1), chain().config("retries", "1"));
+    site.upload(&project);
+    let run = in_the_middle(&site, &project);
+    site.workers.remove(0).stop(Signal::SIGKILL);
+    let (record, boot) =
+        (site.folder("work/1/worker.json"), std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap());
+    std::fs::write(&record, std::fs::read_to_string(&record).unwrap().replace(boot.trim(), "an earlier boot")).unwrap();
+    site.add_worker(&[]);
+    assert_has(site.ends(run, "FAILED")["reason"].as_str().unwrap(), "its machine went down");
+    site.cli("rerun 1").exits(1).complains("--fresh-directory");
+}
+
+#[test]
+fn a_database_that_cannot_hold_every_name_is_refused_and_one_that_commits_lazily_is_overruled() {
+    let mut site = Site::on_shared_services();
+    let name = site.namespace.clone();
+    site.sql(&format!("CREATE DATABASE {name}_latin ENCODING 'LATIN1' TEMPLATE template0"));
+    site.scheduler_command(&[])
+        .env("WEIR_DATABASE_URL", format!("{}_latin", site.database_url))
+        .done()
+        .exits(2)
+        .complains("LATIN1");
+
+    site.sql(&format!("ALTER DATABASE {name} SET synchronous_commit = off"));
+    site.add_scheduler(&[]);
+    site.add_worker(&[]);
+    site.sql("ALTER TABLE events ADD CHECK (current_setting('synchronous_commit') = 'on')");
+    site.upload(&Project::new().command("a", "true"));
+    site.cli("start p --wait").exits(0);
 }

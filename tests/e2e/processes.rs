@@ -39,7 +39,7 @@ fn jobs_die_with_a_weir_that_is_killed() {
 
 #[test]
 fn a_job_that_kills_its_guardian_is_lost_and_its_retry_gets_a_new_one() {
-    let script = r#"[ -e "$1/child.pid" ] && exit 0; sleep 1000 & echo $! > "$1/child.pid"; kill -KILL $PPID; wait"#;
+    let script = r#"[ -e "$1/child.pid" ] && exit 0; (env -i sleep 1000 & echo $! > "$1/child.pid"); kill -KILL $PPID; sleep 1000"#;
     let project = Project::new().script("a", script).with("retries", "1");
     project.run(&[]).done().exits(0).says("its guardian process was killed");
     assert!(!is_alive(project.pid("child")));
@@ -160,4 +160,9 @@ fn a_job_never_meets_what_another_did_to_its_files() {
         .script("check3 linger", &format!("touch go; until [ -e written ]; do sleep 0.01; done; {check}"));
     project.run(&[]).done().exits(0);
     assert_eq!(project.evidence(), [""; 0]);
+}
+
+#[test]
+fn a_guardian_that_someone_stops_is_set_going_again() {
+    Project::new().script("a", "kill -STOP $PPID").run(&[]).done().exits(0);
 }

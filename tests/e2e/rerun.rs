@@ -101,3 +101,34 @@ fn a_flow_retry_is_a_new_run_that_waiting_follows() {
     assert_eq!(site.cli("start p --wait --json").exits(1).json()["id"], 6);
     assert_eq!(project.starts()[1..], ["4 a 0", "5 a 0", "6 a 0"]);
 }
+
+#[test]
+fn the_directory_of_a_rerun_that_waits_is_kept_from_the_sweep() {
+    let (site, project) =
+        (Site::fleet(1), Project::new().command("a", "touch left").held("b a").with("command.1", "ls left"));
+    site.upload(&project);
+    (0..2).for_each(|_| _ = site.start(json!({"concurrency": "queue"})));
+    project.release("1 b 0", 1);
+    let is_kept = || {
+        std::fs::read_dir(site.folder("work/1/runs"))
+            .unwrap()
+            .any(|entry| entry.unwrap().path().join("keep-until").exists())
+    };
+    wait_until("the directory to be released", is_kept);
+    site.cli("rerun 1").exits(0);
+    wait_until("the directory to be reserved", || !is_kept());
+    assert_eq!(site.run(3)["status"], "PREPARING");
+    ["2 b 0", "3 b 0"].iter().for_each(|attempt| project.release(attempt, 0));
+    site.ends(3, "SUCCEEDED");
+}
+
+#[test]
+fn a_retry_that_cannot_be_made_says_why_on_its_run() {
+    let (site, project) = (Site::fleet(1), Project::new().config("flow.retry.statuses", "FAILED").held("a"));
+    site.upload(&project);
+    let waiting = Daemon::start(&mut site.command(&["start", "p", "--wait"]));
+    project.wait_for("start 1 a 0");
+    site.upload(&Project::new().file("renamed.flow", "nodes: [{name: a, type: noop}]"));
+    project.release("1 a 0", 1);
+    waiting.wait().exits(1).says("it was not retried: project `p` has no flow `main`");
+}

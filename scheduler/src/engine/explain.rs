@@ -65,7 +65,11 @@ impl Engine {
         if let Some(binding) = attempt.live_binding() {
             let worker = self.workers.get(&binding.worker)?;
             let is_in_doubt = matches!(worker.state(now), WorkerState::Silent | WorkerState::Evicting);
-            return is_in_doubt.then(|| self.wait_for_worker(binding.worker, now));
+            let stopping =
+                || WaitReason::Worker.because(format!("its worker {} is stopping its processes", binding.worker));
+            return is_in_doubt
+                .then(|| self.wait_for_worker(binding.worker, now))
+                .or_else(|| (attempt.status == Status::Killing).then(stopping));
         }
         if attempt.status != Status::Queued {
             return run.wait_of(node);

@@ -124,7 +124,7 @@ impl Engine {
             Some(Request::Worker { id, command }) => {
                 self.steer_worker(id, command, now).map_or_else(Answer::Refused, |()| Answer::Done)
             }
-            Some(Request::Admit | Request::Retry) | None => return self.batch.handled.push(id),
+            Some(Request::Admit) | None => return self.batch.handled.push(id),
         };
         self.batch.answers.push((id, answer));
     }

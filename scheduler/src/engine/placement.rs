@@ -110,7 +110,9 @@ impl Engine {
         host.last_ticket = binding.ticket;
         if live.run.spec().needs.of(node) == NeedId::HOME {
             live.facts.home.worker = Some(worker);
-            host.runs.insert(id);
+            if let Some(directory) = &live.facts.home.directory {
+                host.runs.entry(id).or_insert_with(|| directory.clone());
+            }
         }
         let attempt = AttemptId { run: id, node, attempt: live.run.attempt(node).number };
         let project = live.run.spec().version.project_id;
@@ -137,7 +139,9 @@ impl Engine {
             id,
             archive: live.facts.archive,
             directory,
-            needs_earlier_files: live.facts.home.has_files && live.run.spec().needs.of(id.node) == NeedId::HOME,
+            needs_earlier_files: live.facts.home.has_files
+                && !live.run.spec().settings.moves_on_worker_loss
+                && live.run.spec().needs.of(id.node) == NeedId::HOME,
             proxy_users: live.facts.proxy_users.clone(),
             job,
         };

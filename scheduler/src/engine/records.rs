@@ -26,8 +26,6 @@ pub enum Request {
         command: Command,
         user: String,
     },
-    /// The run has failed, and its flow wants another.
-    Retry,
     /// What the run, or one of its jobs, waits for.
     Explain {
         job: Option<String>,

@@ -1,5 +1,6 @@
 //! The leader's side of the protocol: results, leases, and repeating whatever was lost.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -120,6 +121,8 @@ impl Engine {
                 worker.orders.kill.push(ticket);
             }
         }
+        let open: HashSet<&DirectoryName> = heartbeat.directories.iter().collect();
+        worker.orders.reserve.extend(worker.runs.values().filter(|directory| !open.contains(directory)).cloned());
         let ended = heartbeat.directories.into_iter().filter(|directory| !self.directories.contains_key(directory));
         worker
             .orders

@@ -56,6 +56,11 @@ impl Engine {
         }
         let directory = stored.facts.home.directory.get_or_insert_with(|| directory_name(id, &stored.spec));
         self.directories.insert(directory.clone(), id);
+        if let Some(home) = stored.facts.home.worker.and_then(|home| self.workers.get_mut(&home)) {
+            home.runs.insert(id, directory.clone());
+            home.orders.reserve.push(directory.clone());
+            self.addressed.insert(home.record.id);
+        }
         self.join_flow(&stored);
         let has_begun = stored.progress.status != Status::Preparing;
         self.dormant.insert(id, stored);
@@ -79,9 +84,6 @@ impl Engine {
                 let attempt = AttemptId { run: id, node: *node, attempt: attempt.number };
                 self.hold(binding, attempt, spec.version.project_id, now);
             }
-        }
-        if let Some(home) = facts.home.worker.and_then(|home| self.workers.get_mut(&home)) {
-            home.runs.insert(id);
         }
         let run = Run::restore(id, plan, spec, self.site.clone(), progress, attempts);
         self.runs

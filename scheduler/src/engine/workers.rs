@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use weir_shared::api::WorkerState;
 use weir_shared::ids::{AttemptId, RunId, Ticket, WorkerId};
-use weir_shared::message::{Heartbeat, Intake, Notice, Orders, SessionId};
+use weir_shared::message::{DirectoryName, Heartbeat, Intake, Notice, Orders, SessionId};
 use weir_shared::run::{Binding, Event, Outcome};
 
 use super::{Engine, WorkerCommand, WorkerRecord, elapsed};
@@ -28,7 +28,7 @@ pub(super) struct Worker {
     /// `None` until this leader has had a heartbeat from it.
     pub intake: Option<Intake>,
     /// The unfinished runs whose directories it has.
-    pub runs: BTreeSet<RunId>,
+    pub runs: BTreeMap<RunId, DirectoryName>,
     pub last_ticket: Ticket,
     pub last_heard: Timestamp,
     /// Of its latest heartbeat, to tell an overtaken one.
@@ -89,7 +89,7 @@ impl Engine {
         let worker = Worker {
             record,
             intake: None,
-            runs: BTreeSet::new(),
+            runs: BTreeMap::new(),
             last_ticket: Ticket(0),
             last_heard: now,
             uptime: Duration::ZERO,

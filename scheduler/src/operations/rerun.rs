@@ -8,6 +8,7 @@ use weir_shared::ids::RunId;
 use weir_shared::run::{Carried, Concurrency, Run, RunSpec};
 
 use super::reading::no_run;
+use super::runs::by_size;
 use super::{Error, Operations, Result, User};
 use crate::engine::{Home, StoredRun};
 use crate::store;
@@ -96,7 +97,8 @@ impl Operations {
         let mut plan = earlier.plan().clone();
         if newest {
             let (version, live) = self.live_plan(&spec.version.project, &plan.flow().name).await?;
-            spec = spec.on_version(&live, version.facts.clone(), &self.site).map_err(Error::Invalid)?;
+            spec =
+                by_size(&live, || spec.on_version(&live, version.facts.clone(), &self.site)).map_err(Error::Invalid)?;
             plan = live;
         }
         self.submit(&plan, &spec, home, detail).await

@@ -17,13 +17,23 @@ use crate::engine::{Home, Request, RunFacts, StoredRun};
 use crate::store;
 use crate::store::runs::{NewRun, RunRow};
 
+/// Work that grows with a flow. For a large one, the other tasks of this thread are first moved out of its way.
+pub(super) fn by_size<T>(plan: &Plan, work: impl FnOnce() -> T) -> T {
+    if plan.size() < 200 { work() } else { tokio::task::block_in_place(work) }
+}
+
 impl Operations {
     pub async fn start(&self, user: &User, project: &str, flow: &str, options: RunOptions) -> Result<Accepted> {
         let (version, plan) = self.live_plan(project, flow).await?;
-        let warnings = options.check(&plan).map_err(Error::Invalid)?;
         let now = Timestamp::now().to_zoned_datetime(self.zone.clone());
-        let spec = RunSpec::new(&plan, version.facts.clone(), options, &self.site, &user.name, &now, Uuid::new_v4());
-        let spec = spec.map_err(Error::Invalid)?;
+        let settle = || {
+            let warnings = options.check(&plan)?;
+            Ok((
+                RunSpec::new(&plan, version.facts.clone(), options, &self.site, &user.name, &now, Uuid::new_v4())?,
+                warnings,
+            ))
+        };
+        let (spec, warnings) = by_size(&plan, settle).map_err(Error::Invalid)?;
         if let Some(worker) = spec.settings.pinned_to
             && !store::workers::is_present(&self.db, worker).await?
         {

@@ -7,10 +7,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use sqlx::PgConnection;
-use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 use weir_broker::{Address, Broker, Inbox, Incoming, Lane, Outbox};
@@ -18,8 +17,7 @@ use weir_shared::api::WorkerState;
 use weir_shared::ids::{Ticket, WorkerId};
 use weir_shared::message::{Notice, PROTOCOL, Report};
 
-use super::quarantine::Quarantine;
-use super::{bulk, inbox};
+use super::{bulk, inbox, quarantine};
 use crate::engine::{Batch, Engine, EngineSettings};
 use crate::operations::Operations;
 use crate::signals::Topic;
@@ -33,14 +31,35 @@ const DATABASE_WAIT: Duration = Duration::from_secs(20);
 const DATABASE_WAIT_PER_ROW: Duration = Duration::from_millis(1);
 
 pub async fn run(operations: Arc<Operations>, broker: Broker, settings: EngineSettings) {
-    let quarantine = Mutex::new(Quarantine::default());
     let term = || async {
-        let ended = lead(&operations, &broker, settings, &mut *quarantine.lock().await).await;
+        let ended = lead(&operations, &broker, settings).await;
         operations.metrics.is_leader.set(0);
         operations.metrics.workers.set(0);
         ended
     };
     super::keep_running("scheduling", term).await;
+}
+
+/// Leases are timed by this. It reads as the wall clock did when the term began, and never jumps.
+#[derive(Clone, Copy)]
+struct SteadyClock {
+    wall: Timestamp,
+    steady: Instant,
+}
+
+impl SteadyClock {
+    fn now(self) -> Timestamp {
+        self.wall + self.steady.elapsed()
+    }
+
+    /// A new term then starts from the right time.
+    fn check(self) -> Result<()> {
+        ensure!(
+            self.now().duration_since(Timestamp::now()).unsigned_abs() < TICK * 2,
+            "the system's clock has been set"
+        );
+        Ok(())
+    }
 }
 
 struct Term<'a> {
@@ -50,17 +69,12 @@ struct Term<'a> {
     engine: Engine,
     reports: Inbox<Report>,
     outbox: Outbox<Notice>,
-    quarantine: &'a mut Quarantine,
+    clock: SteadyClock,
     /// What was last logged of each worker: its start and its state.
     logged: HashMap<WorkerId, (i64, WorkerState)>,
 }
 
-async fn lead(
-    operations: &Arc<Operations>,
-    broker: &Broker,
-    settings: EngineSettings,
-    quarantine: &mut Quarantine,
-) -> Result<Infallible> {
+async fn lead(operations: &Arc<Operations>, broker: &Broker, settings: EngineSettings) -> Result<Infallible> {
     let mut db = store::connect(&operations.db.connect_options()).await?;
     patiently(0, store::site::prepare_to_lead(&mut db)).await?;
     // A statement that waited for the lock would hold a snapshot, and with it every dead row.
@@ -70,25 +84,28 @@ async fn lead(
             None => sleep(Duration::from_millis(250)).await,
         }
     };
+    let clock = SteadyClock { wall: Timestamp::now(), steady: Instant::now() };
     let mut requests = operations.signals.subscribe(Topic::Requests);
     let workers = patiently(0, store::workers::records(&mut db, None)).await?;
     let logged = workers.iter().map(|worker| (worker.id, (worker.starts, worker.state))).collect();
-    let mut engine = Engine::new(settings, operations.site.clone(), Ticket(epoch), workers, Timestamp::now());
+    let mut engine = Engine::new(settings, operations.site.clone(), Ticket(epoch), workers, clock.now());
     let unfinished = patiently(0, store::runs::unfinished(&mut db)).await?;
-    patiently(unfinished.len() * 1_000, inbox::admit(operations, &mut db, &mut engine, &unfinished)).await?;
+    patiently(unfinished.len() * 1_000, inbox::admit(operations, &mut db, &mut engine, &unfinished, clock.now()))
+        .await?;
     tracing::info!("leading, with {} unfinished runs", unfinished.len());
     operations.metrics.is_leader.set(1);
 
     let (reports, outbox) = broker.link(Address::Leader, Lane::Control);
     let mut bulk_service = JoinSet::new();
     bulk_service.spawn(bulk::serve(operations.clone(), broker.link(Address::Leader, Lane::Bulk)));
-    let mut term = Term { operations, db, epoch, engine, reports, outbox, quarantine, logged };
+    let mut term = Term { operations, db, epoch, engine, reports, outbox, clock, logged };
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut is_first = true;
     loop {
         let (mut first, mut has_requests, mut is_tick) = (None, false, false);
         let until_wake =
-            term.engine.next_wake().map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+            term.engine.next_wake().map(|at| at.duration_since(clock.now()).try_into().unwrap_or_default());
         tokio::select! {
             incoming = term.reports.next() => first = Some(incoming),
             () = requests.raised() => has_requests = true,
@@ -96,20 +113,16 @@ async fn lead(
             () = async { sleep(until_wake.unwrap_or_default()).await }, if until_wake.is_some() => {}
         }
         // First, while the engine still agrees with the store: a run that it has just ended would look new to it.
-        if (requests.take() || has_requests || is_tick)
-            && patiently(0, inbox::read(operations, &mut term.db, &mut term.engine)).await?
-        {
-            operations.signals.raise(Topic::Requests);
+        if requests.take() || has_requests || is_tick || is_first {
+            patiently(0, inbox::read(operations, &mut term.db, &mut term.engine, clock.now())).await?;
+            is_first = false;
         }
         term.gather(first);
         if is_tick {
-            term.engine.check_workers(Timestamp::now());
+            clock.check()?;
+            term.engine.check_workers(clock.now());
         }
         term.commit().await?;
-        while let Some((from, report)) = term.quarantine.next_alone() {
-            term.engine.report(from, report, Timestamp::now());
-            term.commit().await?;
-        }
     }
 }
 
@@ -122,16 +135,13 @@ impl Term<'_> {
     fn gather(&mut self, mut first: Option<Incoming<Report>>) {
         for _ in 0..MOST_REPORTS_IN_A_BATCH {
             let Some(incoming) = first.take().or_else(|| self.reports.try_next()) else { return };
-            self.hear(incoming, Timestamp::now());
+            self.hear(incoming, self.clock.now());
         }
     }
 
     fn hear(&mut self, incoming: Incoming<Report>, now: Timestamp) {
         match incoming {
-            Incoming::Message(from, mut report) => {
-                self.quarantine.screen(from, &mut report);
-                self.engine.report(from, report, now);
-            }
+            Incoming::Message(from, report) => self.engine.report(from, report, now),
             Incoming::Connected => {
                 self.engine.set_reachable(true, now);
                 self.outbox.send(Address::EveryWorker, &Notice::RollCall);
@@ -152,9 +162,8 @@ impl Term<'_> {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        let batch = self.engine.flush(Timestamp::now());
+        let batch = self.engine.flush(self.clock.now());
         if batch.is_empty() {
-            self.quarantine.stored();
             return Ok(());
         }
         let topics: Vec<Topic> = announcements(&batch).collect();
@@ -162,13 +171,15 @@ impl Term<'_> {
         let began = Instant::now();
         let storing = store::batch::store(&mut self.db, self.epoch, &batch, &payloads);
         if let Err(error) = patiently(batch.attempts.len() + batch.events.len(), storing).await {
-            if self.quarantine.refused(&error) {
-                self.set_aside("a result that cannot be stored");
+            if quarantine::refusal(&error).is_some() {
+                let trials = batch.runs.len() * 100;
+                for run in patiently(trials, quarantine::end_the_guilty(&mut self.db, self.epoch, batch)).await? {
+                    self.set_aside(&format!("run {run}, whose state cannot be stored"));
+                }
             }
             return Err(error);
         }
         batch.notices.iter().for_each(|(session, notice)| self.outbox.send(Address::Worker(*session), notice));
-        self.quarantine.stored();
         for topic in topics.into_iter().chain(batch.runs.iter().map(|run| Topic::Changed(run.id))) {
             self.operations.signals.raise(topic);
         }
@@ -186,6 +197,6 @@ impl Term<'_> {
 /// What waiters on any scheduler want to know of a batch.
 fn announcements(batch: &Batch) -> impl Iterator<Item = Topic> {
     let answered = batch.answers.iter().map(|(request, _)| Topic::Answered(*request));
-    let retries = (!batch.retries.is_empty()).then_some(Topic::Requests);
+    let retries = (!batch.retries.is_empty()).then_some(Topic::Retries);
     batch.ended().map(|run| Topic::Ended(run.id)).chain(answered).chain(retries)
 }

@@ -5,6 +5,7 @@ mod inbox;
 pub mod leader;
 pub mod listener;
 mod quarantine;
+pub mod retries;
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -1,72 +1,43 @@
-//! Finds the one result that makes Postgres refuse a whole batch, so that it holds no other up.
-//!
-//! After such a refusal, the results of that batch are stored one at a time as their workers repeat them. One that is
-//! refused on its own is replaced by a failure that says so.
+//! Finds the run that makes Postgres refuse a whole batch, and ends it, so that it holds no other up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeMap;
 
-use weir_shared::ids::Ticket;
-use weir_shared::message::{Finished, LogEnd, Report, SessionId};
-use weir_shared::run::Outcome;
+use anyhow::Result;
+use sqlx::{Connection, PgConnection};
+use weir_shared::ids::RunId;
 
-#[derive(Default)]
-pub struct Quarantine {
-    /// The results in the batch that is being made.
-    in_batch: Vec<Ticket>,
-    suspects: HashSet<Ticket>,
-    /// With what Postgres said.
-    guilty: HashMap<Ticket, String>,
-    /// Suspects that wait for a batch of their own.
-    held: Vec<(SessionId, Report)>,
+use crate::engine::Batch;
+use crate::store;
+
+/// What Postgres said, if it refused the data itself: bad values, a broken constraint, or one of its limits.
+pub fn refusal(error: &anyhow::Error) -> Option<&str> {
+    let refusal = error.downcast_ref::<sqlx::Error>()?.as_database_error()?;
+    let code = refusal.code()?;
+    ["22", "23", "54"].iter().any(|class| code.starts_with(class)).then(|| refusal.message())
 }
 
-impl Quarantine {
-    /// Takes the suspects out of a report, and defuses the guilty.
-    pub fn screen(&mut self, from: SessionId, report: &mut Report) {
-        for result in report.finished.extract_if(.., |result| self.suspects.contains(&result.ticket)) {
-            self.held.push((
-                from,
-                Report { sent_at: report.sent_at, heartbeat: None, started: Vec::new(), finished: vec![result] },
-            ));
-        }
-        for result in &mut report.finished {
-            if let Some(cause) = self.guilty.get(&result.ticket) {
-                let outcome = Outcome::Lost { reason: format!("its result could not be stored: {cause}") };
-                *result = Finished { outcome, log: LogEnd::default(), ..*result };
-            }
-            self.in_batch.push(result.ticket);
-        }
-    }
-
-    /// A report that must be the only one in its batch.
-    pub fn next_alone(&mut self) -> Option<(SessionId, Report)> {
-        let (from, report) = self.held.pop()?;
-        self.in_batch.extend(report.finished.iter().map(|result| result.ticket));
-        Some((from, report))
-    }
-
-    pub fn stored(&mut self) {
-        for ticket in self.in_batch.drain(..) {
-            self.suspects.remove(&ticket);
-            self.guilty.remove(&ticket);
+/// Tries each run's part of a refused batch alone, keeping none. Returns the runs that it ended.
+///
+/// Such a run is not retried, since what was refused may have been a success. Its jobs are killed as strays.
+pub async fn end_the_guilty(db: &mut PgConnection, epoch: i64, batch: Batch) -> Result<Vec<RunId>> {
+    let mut parts: BTreeMap<RunId, Batch> = BTreeMap::new();
+    batch
+        .attempts
+        .into_iter()
+        .for_each(|(id, attempt)| _ = parts.entry(id.run).or_default().attempts.insert(id, attempt));
+    batch.events.into_iter().for_each(|event| parts.entry(event.0).or_default().events.push(event));
+    batch.runs.into_iter().for_each(|change| parts.entry(change.id).or_default().runs.push(change));
+    batch.specs.into_iter().for_each(|(run, spec)| _ = parts.entry(run).or_default().specs.insert(run, spec));
+    let mut guilty = Vec::new();
+    for (run, part) in parts {
+        let mut trial = db.begin().await?;
+        let tried = store::batch::store(&mut trial, epoch, &part, &[]).await;
+        trial.rollback().await?;
+        if let Some(cause) = tried.as_ref().err().and_then(refusal) {
+            let reason = format!("its state could not be stored, so what its last jobs did is not known: {cause}");
+            store::runs::fail_directly(&mut *db, run, &reason).await?;
+            guilty.push(run);
         }
     }
-
-    /// Says whether a result has been found guilty.
-    pub fn refused(&mut self, error: &anyhow::Error) -> bool {
-        let tickets = std::mem::take(&mut self.in_batch);
-        self.held.clear();
-        let refusal = error.downcast_ref::<sqlx::Error>().and_then(sqlx::Error::as_database_error);
-        // By class: bad data, a broken constraint, and a limit of the server.
-        let is_about_data =
-            |code: std::borrow::Cow<'_, str>| ["22", "23", "54"].iter().any(|class| code.starts_with(class));
-        let Some(refusal) = refusal.filter(|refusal| refusal.code().is_some_and(is_about_data)) else { return false };
-        match tickets[..] {
-            [ticket] if self.suspects.remove(&ticket) => self.guilty.insert(ticket, refusal.message().into()).is_none(),
-            _ => {
-                self.suspects.extend(tickets);
-                false
-            }
-        }
-    }
+    Ok(guilty)
 }

@@ -7,8 +7,8 @@ use weir_shared::message::PIECE_BYTES;
 use super::attempts::AttemptRow;
 use super::events::EventRow;
 use super::runs::ChangeRow;
-use super::{CHANNEL, blobs, requests, runs, workers};
-use crate::engine::{Batch, Request};
+use super::{CHANNEL, blobs, requests, retries, runs, workers};
+use crate::engine::Batch;
 
 /// More rows than this go in several statements, which keeps each within what Postgres accepts.
 const ROWS_PER_STATEMENT: usize = 10_000;
@@ -118,7 +118,7 @@ async fn write_rare(connection: &mut PgConnection, batch: &Batch) -> Result<()> 
         requests::answer(&mut *connection, *request, answer).await?;
     }
     for &run in &batch.retries {
-        requests::add(&mut *connection, Some(run), &Request::Retry).await?;
+        retries::add(&mut *connection, run).await?;
     }
     for (run, blob, bytes) in &batch.job_blobs {
         for (piece, data) in (0..).zip(bytes.chunks(PIECE_BYTES)) {

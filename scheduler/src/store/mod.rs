@@ -7,6 +7,7 @@ pub mod events;
 pub mod log_chunks;
 pub mod projects;
 pub mod requests;
+pub mod retries;
 pub mod runs;
 pub mod site;
 pub mod users;
@@ -27,6 +28,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// `idle_session_timeout`, which takes the lead from a frozen scheduler, came with this version.
 const OLDEST_POSTGRES: u32 = 14;
 
+/// What is acknowledged must be on disk, and a scheduler that freezes must not hold its locks against the others.
+const SESSION: &str = "SET idle_in_transaction_session_timeout = '20s';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
 /// Connects, and brings the schema up to date.
 pub async fn open(url: &str) -> Result<PgPool> {
     let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
@@ -43,6 +48,14 @@ pub async fn open(url: &str) -> Result<PgPool> {
     {
         bail!("Weir needs Postgres {OLDEST_POSTGRES} or newer, and this server is version {major}");
     }
+    let settings = sqlx::query_as("SELECT current_setting('server_encoding'), current_setting('fsync')");
+    let (encoding, fsync): (String, String) = settings.fetch_one(&mut connection).await?;
+    if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
+        bail!("the database's encoding is {encoding}, which cannot hold every name; create it with ENCODING 'UTF8'");
+    }
+    if fsync == "off" {
+        tracing::warn!("Postgres has fsync off, so a crash of its machine can lose runs or repeat jobs");
+    }
     sqlx::migrate!("../migrations").run(&mut connection).await.map_err(|error| match error {
         MigrateError::VersionMissing(_) => anyhow!("a newer version of Weir has used this database; run that version"),
         other => anyhow!("cannot bring the database's schema up to date: {other}"),
@@ -53,10 +66,7 @@ pub async fn open(url: &str) -> Result<PgPool> {
     let pool = pool.before_acquire(|connection, history| {
         Box::pin(async move { Ok(history.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
     });
-    // A scheduler that freezes in a transaction must not hold its locks against the others.
-    let pool = pool.after_connect(|connection, _| {
-        Box::pin(async move { connection.execute("SET idle_in_transaction_session_timeout = '20s'").await.map(drop) })
-    });
+    let pool = pool.after_connect(|connection, _| Box::pin(async move { connection.execute(SESSION).await.map(drop) }));
     Ok(pool.connect_lazy_with(options))
 }
 

@@ -11,11 +11,10 @@ pub async fn add(db: impl PgExecutor<'_>, run: Option<RunId>, request: &Request)
     added.bind(run.map(|run| run.0)).bind(to_json(request)).fetch_one(db).await.map(RequestId)
 }
 
-/// The oldest unanswered requests. One that cannot be read comes as its error.
-pub async fn oldest(db: impl PgExecutor<'_>, most: usize) -> Result<Vec<(RequestId, Option<RunId>, Result<Request>)>> {
-    let rows =
-        sqlx::query_as("SELECT id, run_id, request FROM requests WHERE answered_at IS NULL ORDER BY id LIMIT $1");
-    let rows: Vec<(i64, Option<i64>, Vec<u8>)> = rows.bind(most as i64).fetch_all(db).await?;
+/// In order. One that cannot be read comes as its error.
+pub async fn unanswered(db: impl PgExecutor<'_>) -> Result<Vec<(RequestId, Option<RunId>, Result<Request>)>> {
+    let rows = sqlx::query_as("SELECT id, run_id, request FROM requests WHERE answered_at IS NULL ORDER BY id");
+    let rows: Vec<(i64, Option<i64>, Vec<u8>)> = rows.fetch_all(db).await?;
     Ok(rows.into_iter().map(|(id, run, request)| (RequestId(id), run.map(RunId), from_json(&request))).collect())
 }
 

@@ -157,11 +157,11 @@ pub async fn forget_directories(db: impl PgExecutor<'_>, gone: &[(WorkerId, Dire
     forgotten.bind(workers).bind(names).execute(db).await.map(drop)
 }
 
-/// Ends a run whose rows cannot be read, so that it holds no other run up.
-pub async fn fail_unreadable(db: impl PgExecutor<'_>, id: RunId, reason: &str) -> Result<()> {
+/// Ends a run whose rows cannot be read or written, so that it holds no other run up.
+pub async fn fail_directly(db: impl PgExecutor<'_>, id: RunId, reason: &str) -> Result<()> {
     let failed = sqlx::query(
         "WITH run AS (
-             UPDATE runs SET status = 'FAILED', reason = $2, ended_at = now(), last_event = last_event + 1
+             UPDATE runs SET status = 'FAILED', reason = $2, ended_at = now(), job_counts = '{}', last_event = last_event + 1
              WHERE id = $1 RETURNING last_event, status
          ), attempt AS (
              UPDATE attempts SET status = 'FAILED', reason = $2, ended_at = now() WHERE run_id = $1 AND ended_at IS NULL
@@ -251,23 +251,21 @@ impl ViewRow {
     }
 }
 
-/// `$1` is the stored form of a retry request.
 macro_rules! select_views {
     ($rest:literal) => {
         sqlx::query_as::<_, ViewRow>(concat!(
             "SELECT id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, version, status, reason,
                     job_counts, submitted_by, logical_time, zone, submitted_at, started_at, ended_at, worker_id, rerun_of,
                     (SELECT later.id FROM runs later WHERE later.rerun_of = runs.id) AS continued_by,
-                    status = 'FAILED' AND EXISTS (SELECT FROM requests WHERE run_id = runs.id AND request = $1) AS retry_pending
+                    EXISTS (SELECT FROM retries WHERE run_id = runs.id) AS retry_pending
              FROM runs ",
             $rest
         ))
-        .bind(to_json(&Request::Retry))
     };
 }
 
 pub async fn view(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<RunView>> {
-    select_views!("WHERE id = $2").bind(id.0).fetch_optional(db).await?.map(ViewRow::view).transpose()
+    select_views!("WHERE id = $1").bind(id.0).fetch_optional(db).await?.map(ViewRow::view).transpose()
 }
 
 /// The newest runs below `before`, of everything, of a project, or of one of its flows.
@@ -279,8 +277,8 @@ pub async fn newest(
     most: u32,
 ) -> Result<Vec<RunView>> {
     let rows = select_views!(
-        "WHERE ($2::integer IS NULL OR project_id = $2) AND ($3::text IS NULL OR flow = $3) AND id < $4
-         ORDER BY id DESC LIMIT $5"
+        "WHERE ($1::integer IS NULL OR project_id = $1) AND ($2::text IS NULL OR flow = $2) AND id < $3
+         ORDER BY id DESC LIMIT $4"
     );
     // Planned afresh each time, because the best index depends on which filters are given.
     let rows = rows.bind(project_id).bind(flow).bind(before.0).bind(i64::from(most)).persistent(false);

@@ -20,6 +20,7 @@ pub async fn zone(db: impl PgExecutor<'_>, chosen: Option<&str>, fallback: &str)
 /// The leader writes only through this connection. Postgres ends it when it falls silent, which frees the lock and
 /// stops the old leader's writes in one step.
 pub async fn prepare_to_lead(connection: &mut PgConnection) -> Result<()> {
+    sqlx::raw_sql(super::SESSION).execute(&mut *connection).await?;
     // The plans are made once, perhaps while the tables are still empty, and must stay good as they grow.
     sqlx::raw_sql(
         "SET idle_session_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'; SET tcp_user_timeout = '10s';

@@ -193,7 +193,7 @@ impl Run {
         format!("`{}` {verb}{cause}", self.plan.id(node))
     }
 
-    fn is_open(&self, flow: Option<NodeId>) -> bool {
+    pub(super) fn is_open(&self, flow: Option<NodeId>) -> bool {
         match flow {
             Some(flow) => matches!(self.attempt(flow).status, Status::Running | Status::FailedFinishing),
             None => self.progress.status != Status::Preparing,

@@ -120,6 +120,7 @@ impl Run {
         if failed.is_empty() {
             return Err(Refusal(format!("run {} has no failed job to retry", self.id)));
         }
+        self.check_nothing_follows(&failed)?;
         self.effects.push(Effect::Note { node: None, text: format!("{user} retried the failed jobs"), at: now });
         for &node in &failed {
             self.record(node, Attempt { number: self.attempt(node).number + 1, ..Attempt::default() }, now);
@@ -130,10 +131,33 @@ impl Run {
 
     /// Not a failure that the flow has already dealt with: its handlers have started, or its flow has succeeded.
     fn is_worth_retrying(&self, node: NodeId) -> bool {
-        let has_started = |&child: &NodeId| self.attempt(child).started_at.is_some();
+        let has_started = |&child: &NodeId| {
+            let Attempt { number, binding, started_at, .. } = *self.attempt(child);
+            number > 0 || binding.is_some() || started_at.is_some()
+        };
         matches!(self.attempt(node).status, Status::Failed | Status::Killed)
             && !(self.is_handled(node) && self.plan.children(node).iter().any(has_started))
             && !self.is_in_succeeded_flow(node)
+    }
+
+    /// A job such as a clean-up may have started because of a failure. What it follows must not run again beside it.
+    fn check_nothing_follows(&self, failures: &[NodeId]) -> Result<(), Refusal> {
+        let mut is_redone = vec![false; self.plan.size()];
+        for step in failures.iter().flat_map(|&node| std::iter::once(node).chain(self.plan.containers(node))) {
+            is_redone[step.index()] = true;
+        }
+        for node in self.plan.nodes() {
+            if self.plan.parents(node).iter().any(|parent| is_redone[parent.index()]) {
+                is_redone[node.index()] = true;
+                if self.attempt(node).live_binding().is_some() || self.is_open(Some(node)) {
+                    return Err(Refusal(format!(
+                        "`{}` follows the failure and is under way; wait for it, or kill it",
+                        self.plan.id(node)
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn is_in_succeeded_flow(&self, node: NodeId) -> bool {
@@ -157,6 +181,7 @@ impl Run {
             // Its children must still wait for its parents, so it keeps its turn and is skipped then.
             _ => Attempt { number: current.number, status: Status::Disabled, ended_at: None, ..done },
         };
+        self.check_nothing_follows(&[node])?;
         self.record(node, marked, now);
         self.reopen(now);
         Ok(())
@@ -167,13 +192,14 @@ impl Run {
         let plan = self.plan.clone();
         for node in plan.nodes() {
             let current = self.attempt(node);
+            let has_parent_to_finish =
+                || plan.parents(node).iter().any(|&parent| !self.attempt(parent).status.is_finished());
             let status = match current.status {
                 _ if self.is_in_succeeded_flow(node) => continue,
                 Status::Cancelled => Status::Ready,
                 Status::Failed | Status::Killed if plan.is_flow(node) => Status::Ready,
-                Status::Skipped if plan.parents(node).iter().any(|&p| !self.attempt(p).status.is_finished()) => {
-                    Status::Disabled
-                }
+                Status::Skipped if has_parent_to_finish() => Status::Disabled,
+                Status::Queued if current.binding.is_none() && has_parent_to_finish() => Status::Ready,
                 _ => continue,
             };
             let mut reopened = Attempt { status, ended_at: None, ..current.clone() };

@@ -58,7 +58,7 @@ impl Service {
         wait_until(self.kind, || {
             assert!(daemon.is_running(), "{} did not start: {}", self.kind, daemon.out());
             match self.kind {
-                "postgres" => site::sql(&self.url, "SELECT").is_ok(),
+                "postgres" => site::sql(&self.url, "SELECT 1").is_ok(),
                 _ => TcpStream::connect(("127.0.0.1", self.ports[0])).is_ok(),
             }
         });

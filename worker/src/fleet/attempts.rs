@@ -115,7 +115,7 @@ impl Attempts {
             self.directories.note_gone(assignment.directory.clone());
             let path = open.directory.root().display();
             return Err(Outcome::failed(format!(
-                "the files of earlier jobs are gone from {path}; `weir rerun --fresh-directory` goes on without them"
+                "the files of earlier jobs are gone from {path}, or its machine went down before they were safe on disk; `weir rerun --fresh-directory` goes on without them"
             )));
         }
         let fetch = |blob: Blob| unless_stopped(stop, self.directories.archives.get(blob, &self.bulk));

@@ -8,14 +8,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
 use tokio::sync::OnceCell;
 use weir_shared::message::DirectoryName;
 
 use super::archives::Archives;
 use super::folder::Folder;
 use super::sweep::{self, KEEP_UNTIL, Kept, entries, set_aside};
-use crate::runner::{RunDirectory, Runner, remove_tree};
+use crate::runner::{RunDirectory, Runner};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
 /// Heartbeats go on mentioning a directory that is gone for this long, in case some are lost.
@@ -59,16 +58,16 @@ pub struct Closed {
 }
 
 impl Directories {
-    pub fn open(folder: &Folder, limits: DiskLimits) -> Result<Self> {
+    pub fn open(folder: &Folder, limits: DiskLimits) -> Self {
         let mut state = State::default();
         for path in entries(&folder.runs()) {
             if path.extension().is_some() {
-                remove_tree(&path)?;
+                sweep::discard(&path);
             } else if !path.join(KEEP_UNTIL).exists() {
                 state.open.insert(sweep::name_of(&path), None);
             }
         }
-        Ok(Self { archives: Archives::new(folder.archives()), runs: folder.runs(), limits, state: state.into() })
+        Self { archives: Archives::new(folder.archives()), runs: folder.runs(), limits, state: state.into() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -97,6 +96,14 @@ impl Directories {
             Arc::new(Open { directory: runner.directory(path), ready: OnceCell::new() })
         });
         open.clone()
+    }
+
+    /// Takes a kept directory out of the sweep's reach, until it is released again.
+    pub fn reserve(&self, name: &DirectoryName) {
+        let mut state = self.state();
+        if fs::remove_file(self.path(name).join(KEEP_UNTIL)).is_ok() {
+            state.open.entry(name.clone()).or_default();
+        }
     }
 
     /// Closes a directory, unless an attempt or its log still needs it.

@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::guardian::kill_marked;
-use crate::runner::Runner;
+use super::sweep;
+use crate::guardian::{GuardianMark, kill_marked};
+
+const RECORD: &str = "worker.json";
 
 pub struct Folder {
     pub path: PathBuf,
@@ -25,6 +27,18 @@ pub struct Folder {
 struct Record {
     id: Uuid,
     starts: i64,
+    /// Set until a worker flushes its files as it ends. Found in a later boot, it shows that the machine went down.
+    unflushed_in_boot: Option<String>,
+}
+
+impl Record {
+    fn save(&self, folder: &Path) -> io::Result<()> {
+        let mut replacement = tempfile::NamedTempFile::new_in(folder)?;
+        replacement.write_all(&serde_json::to_vec(self)?)?;
+        replacement.as_file().sync_all()?;
+        replacement.persist(folder.join(RECORD))?;
+        File::open(folder)?.sync_all()
+    }
 }
 
 impl Folder {
@@ -47,29 +61,39 @@ impl Folder {
     }
 
     fn settle_in(path: PathBuf, number: u32, lock: File) -> Result<Self> {
-        let record_file = path.join("worker.json");
+        let record_file = path.join(RECORD);
         let mut record = match fs::read(&record_file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Record { id: Uuid::new_v4(), starts: 0 },
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Record { id: Uuid::new_v4(), starts: 0, unflushed_in_boot: None }
+            }
             other => {
                 serde_json::from_slice(&other?).with_context(|| format!("{} is damaged", record_file.display()))?
             }
         };
-        record.starts += 1;
-        let mut replacement = tempfile::NamedTempFile::new_in(&path)?;
-        replacement.write_all(&serde_json::to_vec(&record)?)?;
-        replacement.as_file().sync_all()?;
-        replacement.persist(&record_file)?;
-        File::open(&path)?.sync_all()?;
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned();
+        if record.unflushed_in_boot.is_some_and(|earlier| earlier != boot) {
+            sweep::distrust_unflushed(&path.join("runs"))?;
+        }
+        record = Record { starts: record.starts + 1, unflushed_in_boot: Some(boot), ..record };
+        record.save(&path)?;
 
         let folder = Self { path, number, id: record.id, starts: record.starts, _lock: lock };
         // The last worker's guardians hold this until its jobs are gone. If they were killed too, the jobs are not.
         lock_file(&folder.jobs_lock())?.lock()?;
         if folder.starts > 1 {
-            kill_marked(&Runner::marker_prefix(folder.id));
+            kill_marked(|mark| mark.has_folder_of(GuardianMark::new(folder.id, 0)));
         }
         make(&folder.runs(), 0o711)?;
         make(&folder.archives(), 0o700)?;
         Ok(folder)
+    }
+
+    /// Makes the runs' files safe from a shutdown of the machine. Blocks.
+    pub fn close(self) -> Result<()> {
+        if sweep::entries(&self.runs()).next().is_some() {
+            sweep::flush(&self.path)?;
+        }
+        Ok(Record { id: self.id, starts: self.starts, unflushed_in_boot: None }.save(&self.path)?)
     }
 
     pub fn jobs_lock(&self) -> PathBuf {

@@ -71,7 +71,7 @@ pub struct Worker {
     beat: bool,
     journal: Journal,
     tasks: JoinSet<()>,
-    _folder: Folder,
+    folder: Folder,
 }
 
 impl Worker {
@@ -85,7 +85,7 @@ impl Worker {
         let address = Address::Worker(SessionId(Uuid::new_v4()));
         let (inbox, outbox) = broker.link(address, Lane::Control);
         let (tell, progress) = mpsc::unbounded_channel();
-        let directories = Directories::open(&folder, settings.disk)?;
+        let directories = Directories::open(&folder, settings.disk);
         let attempts = Arc::new(Attempts { runner, directories, bulk: Bulk::start(broker, address), tell });
         let name = format!("{}/{}", nix::unistd::gethostname()?.to_string_lossy(), folder.number);
         let mut session = Session::new(Identity {
@@ -112,7 +112,7 @@ impl Worker {
             beat: false,
             journal,
             tasks,
-            _folder: folder,
+            folder,
         })
     }
 
@@ -176,6 +176,7 @@ impl Worker {
                 report_starts_at.get_or_insert_with(|| Instant::now() + START_REPORT_DELAY);
             }
         }
+        tokio::task::spawn_blocking(move || self.folder.close()).await??;
         match refusal {
             Some(reason) => bail!("the scheduler refused this worker: {reason}"),
             None => Ok(()),
@@ -200,6 +201,10 @@ impl Worker {
             }
             Action::Kill(ticket) => self.switches.get(&ticket).into_iter().for_each(|switch| flip(switch, Stop::Kill)),
             Action::Forget(ticket) => self.journal.result_stored(ticket),
+            Action::Reserve(name) => {
+                self.releases.remove(&name);
+                self.attempts.directories.reserve(&name);
+            }
             Action::Release(release) => {
                 self.releases.entry(release.directory.clone()).or_insert(release.keep_for);
                 self.release(&release.directory);

@@ -42,6 +42,7 @@ pub enum Action {
     /// The leader has stored this result.
     Forget(Ticket),
     Release(Release),
+    Reserve(DirectoryName),
 }
 
 pub struct Session {
@@ -113,6 +114,7 @@ impl Session {
             }
         }
         actions.extend(orders.release.into_iter().map(Action::Release));
+        actions.extend(orders.reserve.into_iter().map(Action::Reserve));
         actions
     }
 

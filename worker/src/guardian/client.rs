@@ -8,14 +8,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use bytes::{Bytes, BytesMut};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::interval;
 
 use super::protocol::{Exit, JobKey, Reply, Request, Setup, Spawn, Target, pop_frame, push_frame};
-use super::{SUBCOMMAND, kill_marked};
+use super::{GuardianMark, SUBCOMMAND, kill_marked};
+
+/// A guardian that someone has stopped would enforce nothing, so it is told to go on this often.
+const NUDGE_EVERY: Duration = Duration::from_secs(2);
 
 pub enum Heard {
     Output(Bytes),
@@ -54,7 +60,7 @@ impl Guardian {
         ours.set_nonblocking(true)?;
         let (reader, writer) = UnixStream::from_std(ours)?.into_split();
         let (requests, to_write) = mpsc::unbounded_channel();
-        let marker = setup.marker.clone();
+        let mark = setup.mark;
         let _ = requests.send(Request::Setup(setup));
         tokio::spawn(write_requests(to_write, writer));
         let mut replies = Replies { reader, received: BytesMut::new() };
@@ -62,7 +68,7 @@ impl Guardian {
             bail!("the guardian process ended as it started");
         }
         let waiting = Arc::new(Mutex::new(Some(Waiting::default())));
-        tokio::spawn(route_replies(replies, waiting.clone(), child, marker));
+        tokio::spawn(route_replies(replies, waiting.clone(), child, mark));
         Ok(Self { requests, waiting })
     }
 
@@ -124,8 +130,22 @@ impl Replies {
     }
 }
 
-async fn route_replies(mut replies: Replies, waiting: Arc<Mutex<Option<Waiting>>>, mut child: Child, marker: String) {
-    while let Some(reply) = replies.next().await {
+async fn route_replies(
+    mut replies: Replies,
+    waiting: Arc<Mutex<Option<Waiting>>>,
+    mut child: Child,
+    mark: GuardianMark,
+) {
+    let mut nudges = interval(NUDGE_EVERY);
+    loop {
+        let reply = tokio::select! {
+            reply = replies.next() => reply,
+            _ = nudges.tick() => {
+                child.id().map(|pid| kill(Pid::from_raw(pid as i32), Signal::SIGCONT));
+                continue;
+            }
+        };
+        let Some(reply) = reply else { break };
         let delivery = lock(&waiting).as_mut().and_then(|waiting| match reply {
             Reply::Output(job, bytes) => Some((waiting.commands.get(&job)?.clone(), Heard::Output(bytes))),
             Reply::Exited { job, exit, left_nothing } => {
@@ -140,7 +160,7 @@ async fn route_replies(mut replies: Replies, waiting: Arc<Mutex<Option<Waiting>>
     }
     // Nobody may learn that a job has ended while any of its processes could still be at work.
     if !child.wait().await.is_ok_and(|status| status.success()) {
-        let _ = tokio::task::spawn_blocking(move || kill_marked(&marker)).await;
+        let _ = tokio::task::spawn_blocking(move || kill_marked(|other| other == mark)).await;
     }
     *lock(&waiting) = None;
 }

@@ -13,7 +13,7 @@ mod spawn;
 mod stops;
 
 pub(crate) use client::{Guardian, Heard};
-pub(crate) use marks::kill_marked;
+pub(crate) use marks::{GuardianMark, kill_marked};
 pub(crate) use protocol::{Exit, JobKey, Setup, Spawn, Target, uptime};
 pub use serve::serve;
 

@@ -4,17 +4,20 @@ use std::fs;
 
 use nix::unistd::Pid;
 
-pub fn all() -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
+pub struct Process {
+    pub pid: Pid,
+    pub parent: Pid,
+    pub is_zombie: bool,
 }
 
-pub fn with_parents() -> impl Iterator<Item = (Pid, Pid)> {
-    all().filter_map(|pid| {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+pub fn all() -> impl Iterator<Item = Process> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+        let stat = fs::read(entry.path().join("stat")).ok()?;
         // The command's name comes first, in parentheses, and may hold any byte. Then come its state and its parent.
-        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        Some((pid, Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)))
+        let mut fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
+        Some(Process { pid, is_zombie: fields.next()? == "Z", parent: Pid::from_raw(fields.next()?.parse().ok()?) })
     })
 }
 

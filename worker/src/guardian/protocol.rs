@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weir_shared::message;
 
+use super::GuardianMark;
 use crate::account::Account;
 
 /// The clock of leases. It is the same in every process, and counts the time that a machine spends suspended.
@@ -16,7 +17,7 @@ pub fn uptime() -> Duration {
     clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has had this clock since 2.6.39").into()
 }
 
-/// One attempt, within the group of attempts that share a directory.
+/// One attempt, within the group of attempts that share a directory. The numbers only rise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobKey {
     pub directory: u32,
@@ -27,7 +28,8 @@ pub struct JobKey {
 pub enum Target {
     Job(JobKey),
     Directory(u32),
-    Everything,
+    /// Every attempt up to this number, and whatever has lost its marks.
+    UpTo(u32),
 }
 
 impl Target {
@@ -35,15 +37,14 @@ impl Target {
         match self {
             Self::Job(target) => target == job,
             Self::Directory(directory) => directory == job.directory,
-            Self::Everything => true,
+            Self::UpTo(last) => job.attempt <= last,
         }
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Setup {
-    /// The start of each job's marker.
-    pub marker: String,
+    pub mark: GuardianMark,
     /// A file to hold locked for as long as any job may be alive.
     pub lock: Option<PathBuf>,
     pub account: Option<Account>,

@@ -60,7 +60,9 @@ pub fn serve() -> Result<()> {
         to_send: Vec::new(),
         commands: HashMap::new(),
         leftover_pipes: Vec::new(),
-        stops: Stops::new(setup.marker),
+        stops: Stops::new(setup.mark),
+        last_attempt: 0,
+        last_lapsed: None,
         lease: Lease::Endless,
     };
     server.reply(&Reply::Ready);
@@ -81,6 +83,7 @@ fn prepare(setup: &Setup) -> Result<Option<File>> {
     if setup.shared_group.is_some() {
         umask(Mode::S_IWOTH);
     }
+    setup.mark.wear();
     nix::sys::prctl::set_name(c"weir-guardian")?;
     nix::sys::prctl::set_dumpable(false)?;
     nix::sys::prctl::set_child_subreaper(true)?;
@@ -113,6 +116,9 @@ struct Server {
     leftover_pipes: Vec<PipeReader>,
     stops: Stops,
     lease: Lease,
+    last_attempt: u32,
+    /// Attempts up to this one began under a lease that ran out. A new lease is only for later ones.
+    last_lapsed: Option<u32>,
 }
 
 /// What a descriptor in the poll belongs to.
@@ -204,7 +210,7 @@ impl Server {
     fn lose_worker(&mut self) {
         self.socket = None;
         self.to_send.clear();
-        self.stops.add(None, Target::Everything, ORPHAN_GRACE);
+        self.stops.add(None, Target::UpTo(u32::MAX), ORPHAN_GRACE);
     }
 
     fn receive(&mut self) -> Result<()> {
@@ -232,16 +238,18 @@ impl Server {
         {
             self.lease = Lease::Ended;
             self.commands.values_mut().for_each(|command| command.outlived_lease |= command.exit.is_none());
-            self.stops.add(None, Target::Everything, grace);
+            self.last_lapsed = Some(self.last_attempt);
+            self.stops.add(None, Target::UpTo(self.last_attempt), grace);
         }
     }
 
     fn spawn(&mut self, spawn: &Spawn) {
         let job = spawn.job;
-        if matches!(self.lease, Lease::Ended) || self.stops.is_stopping_everything() {
+        if matches!(self.lease, Lease::Ended) || self.last_lapsed.is_some_and(|last| job.attempt <= last) {
             return self.reply(&Reply::Exited { job, exit: Exit::LeaseEnded, left_nothing: false });
         }
-        match spawn::start(spawn, self.stops.marker()) {
+        self.last_attempt = self.last_attempt.max(job.attempt);
+        match spawn::start(spawn, self.stops.mark) {
             Ok((pid, pipe)) => {
                 self.stops.started(pid, job);
                 self.commands.insert(pid, Command { job, pipe: Some(pipe), exit: None, outlived_lease: false });

@@ -10,17 +10,17 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::{AccessFlags, Pid, access};
 
-use super::marks;
+use super::GuardianMark;
 use super::protocol::Spawn;
 
-pub fn start(spawn: &Spawn, marker: &str) -> Result<(Pid, PipeReader), String> {
+pub fn start(spawn: &Spawn, mark: GuardianMark) -> Result<(Pid, PipeReader), String> {
     let Some((name, arguments)) = spawn.argv.split_first() else { return Err("the command is empty".into()) };
     let program = on_own_path(name, spawn).unwrap_or_else(|| name.into());
     let run = |command: &mut Command| -> io::Result<(Pid, PipeReader)> {
         let (output, input) = io::pipe()?;
         fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         command.args(arguments).envs(spawn.env.iter().map(|(key, value)| (key, value)));
-        marks::put_on(command, spawn.job, marker);
+        mark.put_on(command, spawn.job);
         command.current_dir(&spawn.directory).process_group(0);
         let child = command.stdin(Stdio::null()).stderr(input.try_clone()?).stdout(input).spawn()?;
         Ok((Pid::from_raw(child.id() as i32), output))

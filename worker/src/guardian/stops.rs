@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::protocol::{JobKey, Target, uptime};
-use super::{marks, processes};
+use super::{GuardianMark, processes};
 
 /// Only the guardian's own children announce their end, so the rest of a tree is looked at this often.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -21,9 +21,8 @@ struct Stop {
     warned: bool,
 }
 
-#[derive(Default)]
 pub struct Stops {
-    marker: String,
+    pub mark: GuardianMark,
     stops: Vec<Stop>,
     /// Commands that have not been reaped.
     commands: HashMap<Pid, JobKey>,
@@ -31,12 +30,8 @@ pub struct Stops {
 }
 
 impl Stops {
-    pub fn new(marker: String) -> Self {
-        Self { marker, ..Self::default() }
-    }
-
-    pub fn marker(&self) -> &str {
-        &self.marker
+    pub fn new(mark: GuardianMark) -> Self {
+        Self { mark, stops: Vec::new(), commands: HashMap::new(), next_look: Duration::ZERO }
     }
 
     pub fn started(&mut self, pid: Pid, job: JobKey) {
@@ -51,10 +46,6 @@ impl Stops {
     pub fn add(&mut self, id: Option<u64>, target: Target, grace: Duration) {
         self.stops.push(Stop { id, target, kill_at: uptime() + grace, warned: false });
         self.next_look = Duration::ZERO;
-    }
-
-    pub fn is_stopping_everything(&self) -> bool {
-        self.stops.iter().any(|stop| stop.target == Target::Everything)
     }
 
     /// When [`Self::look`] is next needed.
@@ -73,7 +64,7 @@ impl Stops {
         let mut fulfilled = Vec::new();
         for mut stop in std::mem::take(&mut self.stops) {
             let is_doomed =
-                |job: Option<JobKey>| job.map_or(stop.target == Target::Everything, |job| stop.target.covers(job));
+                |job: Option<JobKey>| job.map_or(matches!(stop.target, Target::UpTo(_)), |job| stop.target.covers(job));
             let pids: Vec<Pid> = descendants.iter().filter(|(_, job)| is_doomed(*job)).map(|(pid, _)| *pid).collect();
             if pids.is_empty() {
                 fulfilled.extend(stop.id);
@@ -106,14 +97,14 @@ impl Stops {
     /// Every descendant, with its job where that can be told.
     fn descendants(&self) -> Vec<(Pid, Option<JobKey>)> {
         let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-        for (pid, parent) in processes::with_parents() {
-            children.entry(parent).or_default().push(pid);
+        for process in processes::all() {
+            children.entry(process.parent).or_default().push(process.pid);
         }
         let mut found = Vec::new();
         let mut parents = vec![(Pid::this(), None)];
         while let Some((parent, inherited)) = parents.pop() {
             for pid in children.remove(&parent).unwrap_or_default() {
-                let job = inherited.or(self.commands.get(&pid).copied()).or_else(|| marks::job_of(pid, &self.marker));
+                let job = inherited.or(self.commands.get(&pid).copied()).or_else(|| self.mark.job_of(pid));
                 parents.push((pid, job));
                 found.push((pid, job));
             }

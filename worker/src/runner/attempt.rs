@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use nix::unistd::{setfsgid, setfsuid};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use weir_shared::job::{self, Host, JobSpec, Launch};
@@ -14,6 +15,7 @@ use weir_shared::run::Outcome;
 
 use super::files::JobFiles;
 use super::{LEFTOVER_GRACE, LogWriter, RunDirectory, Runner, Stop, memory};
+use crate::account::Account;
 use crate::guardian::{Exit, Guardian, Heard, JobKey, Spawn, Target};
 
 /// How long `weir.on.kill` may take before it is killed in turn.
@@ -57,7 +59,7 @@ impl Runner {
                 private_file: &private_file,
                 job_types: &self.settings.job_types,
                 limits: &job.terms.limits,
-                list_dir: &file_names,
+                list_dir: &|folder| file_names(folder, self.settings.accounts.job_account.as_ref()),
             },
         );
         // A job that cannot even be put together has still had its attempt.
@@ -96,8 +98,14 @@ impl Runner {
     }
 }
 
-fn file_names(folder: &Path) -> Vec<String> {
+/// The job names the folder, so a worker that is root opens it with the job account's rights.
+fn file_names(folder: &Path, account: Option<&Account>) -> Vec<String> {
+    let own = account.map(|account| (setfsgid(account.gid.into()), setfsuid(account.uid.into())));
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    if let Some((gid, uid)) = own {
+        setfsuid(uid);
+        setfsgid(gid);
+    }
     entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 

@@ -14,8 +14,8 @@ use weir_shared::ids::AttemptId;
 use weir_shared::limits::Limits;
 use weir_shared::project;
 
-use super::Runner;
 use super::files::{JobFiles, create};
+use super::{Runner, remove_tree};
 use crate::account::Account;
 
 pub struct RunDirectory {
@@ -71,25 +71,6 @@ fn hand_over(root: &Path, account: &Account, is_shared: bool) -> io::Result<()> 
         fs::set_permissions(&path, Permissions::from_mode(mode))?;
     }
     Ok(())
-}
-
-/// Removes a tree if it exists, even where a job has made part of it read-only.
-pub fn remove_tree(root: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(root) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !nix::unistd::geteuid().is_root() => {
-            let mut folders = vec![root.to_path_buf()];
-            while let Some(folder) = folders.pop() {
-                fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-                let entries = fs::read_dir(&folder)?.flatten();
-                folders.extend(
-                    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
-                );
-            }
-            fs::remove_dir_all(root)
-        }
-        other => other,
-    }
 }
 
 impl RunDirectory {

@@ -5,12 +5,13 @@ mod directory;
 mod files;
 mod log;
 pub(crate) mod memory;
+mod removal;
 pub(crate) mod upgrade;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -20,10 +21,11 @@ use weir_shared::job::JobTypes;
 
 pub use self::attempt::Job;
 pub(crate) use self::attempt::stopped;
-pub use self::directory::{RunDirectory, remove_tree};
+pub use self::directory::RunDirectory;
 pub use self::log::{LogReader, LogWriter};
+pub use self::removal::remove_tree;
 use crate::account::{Account, Accounts};
-use crate::guardian::{Exit, Guardian, Heard, JobKey, Setup, Spawn, Target};
+use crate::guardian::{Exit, Guardian, GuardianMark, Heard, JobKey, Setup, Spawn, Target};
 
 /// For what a finished run has left in the background.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
@@ -48,24 +50,28 @@ pub type StopSwitch = watch::Sender<Option<Stop>>;
 
 pub struct Runner {
     settings: RunnerSettings,
-    marker: String,
+    folder: Uuid,
     lock: Option<PathBuf>,
     /// One for each account, by its number.
     guardians: Mutex<HashMap<Option<u32>, Arc<Guardian>>>,
     /// The lease's end and the kill grace.
     lease: std::sync::Mutex<Option<(Duration, Duration)>>,
     last_number: AtomicU32,
+    guardians_started: AtomicU16,
 }
 
 impl Runner {
-    /// Every job carries `marker`, and `lock` stays locked until all jobs are gone.
-    pub fn new(settings: RunnerSettings, marker: Uuid, lock: Option<PathBuf>) -> Self {
-        let marker = Self::marker_prefix(marker);
-        Self { settings, marker, lock, guardians: Mutex::default(), lease: Default::default(), last_number: 0.into() }
-    }
-
-    pub(crate) fn marker_prefix(marker: Uuid) -> String {
-        format!("{}.", marker.simple())
+    /// Every job is marked as of `folder`, and `lock` stays locked until all jobs are gone.
+    pub fn new(settings: RunnerSettings, folder: Uuid, lock: Option<PathBuf>) -> Self {
+        Self {
+            settings,
+            folder,
+            lock,
+            guardians: Mutex::default(),
+            lease: Default::default(),
+            last_number: 0.into(),
+            guardians_started: 0.into(),
+        }
     }
 
     fn next_number(&self) -> u32 {
@@ -79,7 +85,7 @@ impl Runner {
             return Ok(guardian.clone());
         }
         let setup = Setup {
-            marker: format!("{}{}.", self.marker, self.next_number()),
+            mark: GuardianMark::new(self.folder, self.guardians_started.fetch_add(1, Ordering::Relaxed)),
             lock: self.lock.clone(),
             account: account.cloned(),
             shared_group: self.shared_group(),

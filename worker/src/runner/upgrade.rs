@@ -16,9 +16,17 @@ use weir_shared::project;
 
 use super::{RunDirectory, Runner, remove_tree};
 
-/// A link whose target names the archive. A directory without it was never finished.
+/// A link whose target names the archive. A directory without it was never finished, or is not to be trusted.
+const RECORD: &str = "archive";
+
 fn record(directory: &RunDirectory) -> PathBuf {
-    directory.root().join("archive")
+    directory.root().join(RECORD)
+}
+
+/// Leaves the files for a person to look at, but no job will go on with them.
+pub fn distrust(root: &Path) -> io::Result<()> {
+    fs::remove_file(root.join(RECORD))
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 pub fn archive_of(directory: &RunDirectory) -> Option<Blob> {

@@ -200,7 +200,7 @@ impl Machine {
                     assignment.id
                 );
                 // Fetching an archive can take longer than a lease.
-                let longest = if !is_there && rng.u8(..10) == 0 { 30_000 } else { 300 };
+                let longest = if !is_there && rng.u8(..6) == 0 { 90_000 } else { 300 };
                 self.processes.insert(
                     assignment.ticket,
                     Process { assignment, started_at: None, due_at: now + millis(rng, longest), doom: None },
@@ -216,7 +216,7 @@ impl Machine {
             {
                 self.directories.remove(&release.directory);
             }
-            Action::Release(_) | Action::Registered(_) => {}
+            Action::Release(_) | Action::Reserve(_) | Action::Registered(_) => {}
         }
     }
 

@@ -133,3 +133,16 @@ fn an_edit_reaches_a_job_that_has_not_started_and_no_other() {
     assert!(run.ask(edit("a", "command")).unwrap_err().contains("too late"));
     assert!(run.ask(edit("b", "dependencies")).unwrap_err().contains("shapes the flow"));
 }
+
+#[test]
+fn a_retry_by_hand_never_runs_beside_a_job_that_follows_it() {
+    let nodes = "{job: slow}, {job: a}, {job: b, after: [a]}, {job: tidy, after: [a], condition: all_done}";
+    let mut run = Scenario::with(nodes, on_failure(FailureAction::FinishPossible));
+    run.fail("a");
+    assert_eq!(run.status("tidy"), Queued);
+    run.ask(Command::RetryFailed).unwrap();
+    assert_eq!((run.start_all(), run.status("tidy")), (vec!["a".into()], Ready));
+    run.fail("a");
+    run.start_all();
+    assert!(run.ask(Command::RetryFailed).unwrap_err().contains("`tidy` follows the failure"));
+}

@@ -103,8 +103,11 @@ impl Fleet {
                         "a job started after a parent that is {status}"
                     );
                 } else {
-                    // A retry by hand may send a failed parent back after its handler was queued.
-                    assert!(status.is_finished() || self.was_reopened, "a job started while a parent is {status}");
+                    // A pause can hold up the second cancelling of a branch that was not taken.
+                    assert!(
+                        status.is_finished() || self.was_reopened && run.run_status() == Paused,
+                        "a job started while a parent is {status}"
+                    );
                 }
             }
         }
