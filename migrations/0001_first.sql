@@ -87,6 +87,8 @@ CREATE TABLE runs (
     flow text NOT NULL,
     -- Options, settings and carried outputs, as JSON.
     spec bytea NOT NULL,
+    -- For showing, with passwords masked.
+    params jsonb NOT NULL,
     submitted_by text NOT NULL,
     submitted_at timestamptz NOT NULL,
     logical_time timestamptz NOT NULL,

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, Command, Parser};
 
 use crate::display;
@@ -16,11 +17,19 @@ pub fn parse<Cli: Parser>() -> Result<Cli> {
     let variables: BTreeSet<String> =
         settings(&command).iter().filter_map(|arg| Some(arg.get_env()?.to_str()?.into())).collect();
     let lenient = command.clone().ignore_errors(true).try_get_matches().ok();
-    if let Some(file) = lenient.as_ref().and_then(|matches| matches.get_one::<PathBuf>("config")) {
+    let file = lenient.as_ref().and_then(|matches| matches.get_one::<PathBuf>("config"));
+    if let Some(file) = file {
         let values = read(file, &command).with_context(|| file.display().to_string())?;
         command = with_defaults(command, &values);
     }
-    let cli = Cli::from_arg_matches(&command.clone().get_matches())?;
+    let matches = command.clone().try_get_matches().unwrap_or_else(|mut error| {
+        if let Some(file) = file.filter(|_| error.kind() == ErrorKind::ValueValidation) {
+            let tip = format!("the value may come from {}", file.display());
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error.exit()
+    });
+    let cli = Cli::from_arg_matches(&matches)?;
     hide_credentials(&command)?;
     for (name, _) in std::env::vars_os() {
         if let Some(name) = name.to_str().filter(|name| name.starts_with("WEIR_") && !variables.contains(*name)) {
@@ -66,9 +75,18 @@ fn read(file: &Path, command: &Command) -> Result<BTreeMap<String, Vec<String>>>
     })?;
     let flags: BTreeSet<&str> =
         settings(command).iter().filter_map(|arg| arg.get_long()).filter(|flag| *flag != "config").collect();
+    // A relative path starts from the file's own folder.
+    let is_path = |flag: &str| {
+        let names =
+            settings(command).into_iter().filter(|arg| arg.get_long() == Some(flag)).filter_map(Arg::get_value_names);
+        names.flatten().any(|name| name == "FILE" || name == "DIR")
+    };
     let mut values = BTreeMap::new();
     for (key, value) in table {
         let flag = key.replace('_', "-");
+        if value.is_table() {
+            bail!("`{key}` is a section, and settings go at the top level");
+        }
         if !flags.contains(flag.as_str()) {
             let nearest =
                 flags.iter().min_by_key(|known| strsim::osa_distance(known, &flag)).copied().unwrap_or_default();
@@ -76,11 +94,12 @@ fn read(file: &Path, command: &Command) -> Result<BTreeMap<String, Vec<String>>>
         }
         let items = if let toml::Value::Array(items) = value { items } else { vec![value] };
         let as_text = |item| match item {
+            toml::Value::String(path) if is_path(&flag) => Ok(file.with_file_name(path).to_string_lossy().into()),
             toml::Value::String(text) => Ok(text),
             toml::Value::Array(_) | toml::Value::Table(_) => bail!("`{key}` must be a string, a number or a boolean"),
             other => Ok(other.to_string()),
         };
-        values.insert(flag, items.into_iter().map(as_text).collect::<Result<_>>()?);
+        values.insert(flag.clone(), items.into_iter().map(as_text).collect::<Result<_>>()?);
     }
     Ok(values)
 }

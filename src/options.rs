@@ -10,13 +10,27 @@ use jiff::Timestamp;
 use strum::VariantNames;
 use weir_shared::job::JobTypes;
 use weir_shared::limits::Limits;
+use weir_shared::properties::{Properties, Property, Values};
 use weir_shared::run::{FailureAction, RunOptions, Site};
-use weir_shared::{keys, project};
+use weir_shared::{job, keys, project};
 use weir_worker::account::Accounts;
 use weir_worker::runner::RunnerSettings;
 
 pub fn duration(text: &str) -> Result<Duration, String> {
     keys::duration(text).map(|duration| duration.unsigned_abs()).map_err(|cause| format!("it {cause}"))
+}
+
+/// Bytes. `2G` is 2 GiB, as it is in a job's `Xmx`.
+#[derive(Clone, Copy)]
+pub struct Size(pub u64);
+
+impl std::str::FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bytes = job::memory_bytes(text).ok().or_else(|| Some(text.parse::<ByteSize>().ok()?.as_u64()));
+        bytes.map(Self).ok_or("write it as in 512MiB or 2G")
+    }
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), String> {
@@ -85,16 +99,16 @@ impl From<RunChoices> for RunOptions {
 #[derive(clap::Args)]
 pub struct DoneByHand {
     /// Do not run this job, because its work was done by hand
-    #[arg(long = "done", value_name = "JOB")]
+    #[arg(long = "done", value_name = "JOB", requires = "note")]
     jobs: Vec<String>,
     /// With --done: what was done
-    #[arg(long, default_value = "no note", hide_default_value = true, requires = "jobs")]
-    note: String,
+    #[arg(long, requires = "jobs")]
+    note: Option<String>,
 }
 
 impl DoneByHand {
-    pub fn notes(self) -> weir_shared::properties::Values {
-        self.jobs.into_iter().map(|job| (job, self.note.clone())).collect()
+    pub fn notes(self) -> Values {
+        self.jobs.into_iter().map(|job| (job, self.note.clone().unwrap_or_default())).collect()
     }
 }
 
@@ -103,10 +117,10 @@ impl DoneByHand {
 pub struct LimitSettings {
     /// The largest zip [default: 1GiB]
     #[arg(long, env = "WEIR_MAX_ARCHIVE", value_name = "SIZE", hide_short_help = true)]
-    max_archive: Option<ByteSize>,
+    max_archive: Option<Size>,
     /// The largest project once unpacked [default: 4GiB]
     #[arg(long, env = "WEIR_MAX_UNPACKED", value_name = "SIZE", hide_short_help = true)]
-    max_unpacked: Option<ByteSize>,
+    max_unpacked: Option<Size>,
     /// The most files and folders in a project [default: 200000]
     #[arg(long, env = "WEIR_MAX_ENTRIES", value_name = "N", hide_short_help = true)]
     max_entries: Option<u64>,
@@ -118,26 +132,26 @@ pub struct LimitSettings {
     max_nesting: Option<u32>,
     /// The largest resolved value, and the largest outputs of a job; 4MiB at most [default: 1MiB]
     #[arg(long, env = "WEIR_MAX_VALUE", value_name = "SIZE", hide_short_help = true)]
-    max_value: Option<ByteSize>,
+    max_value: Option<Size>,
     /// How much of a log is kept, from its head and its tail [default: 64MiB]
     #[arg(long, env = "WEIR_MAX_LOG", value_name = "SIZE", hide_short_help = true)]
-    max_log: Option<ByteSize>,
+    max_log: Option<Size>,
     /// The largest Xms that a job may set [default: 1GiB]
     #[arg(long, env = "WEIR_MAX_XMS", value_name = "SIZE", hide_short_help = true)]
-    max_xms: Option<ByteSize>,
+    max_xms: Option<Size>,
     /// The largest Xmx that a job may set [default: 2GiB]
     #[arg(long, env = "WEIR_MAX_XMX", value_name = "SIZE", hide_short_help = true)]
-    max_xmx: Option<ByteSize>,
+    max_xmx: Option<Size>,
 }
 
 impl LimitSettings {
     pub fn limits(&self) -> Result<Limits> {
         // Outputs travel in a single message.
-        if self.max_value.is_some_and(|size| size > ByteSize::mib(4)) {
+        if self.max_value.is_some_and(|size| size.0 > 4 << 20) {
             bail!("--max-value may be 4MiB at most");
         }
         let default = Limits::default();
-        let bytes = |size: Option<ByteSize>, default| size.map_or(default, |size| size.as_u64());
+        let bytes = |size: Option<Size>, default| size.map_or(default, |size| size.0);
         Ok(Limits {
             archive_bytes: bytes(self.max_archive, default.archive_bytes),
             unpacked_bytes: bytes(self.max_unpacked, default.unpacked_bytes),
@@ -171,37 +185,61 @@ impl SiteSettings {
             let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
             let properties =
                 project::read_properties(&file.to_string_lossy(), &bytes).map_err(|fault| anyhow!("{fault}"))?;
-            let check =
-                |property: &weir_shared::properties::Property| keys::check_weir_key(&property.key, &property.value);
+            let check = |property: &Property| keys::check_weir_key(&property.key, &property.value);
             properties.iter().try_for_each(check).map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
             anyhow::Ok(properties)
         };
-        let properties = self.site_properties.as_deref().map(read).transpose()?.unwrap_or_default();
+        let properties: Properties = self.site_properties.as_deref().map(read).transpose()?.unwrap_or_default();
         let url = url.map(|url| url.trim_end_matches('/').into());
-        Ok(Site { properties: properties.into(), url, limits: self.limits.limits()? })
+        let mut limits = self.limits.limits()?;
+        // Azkaban's names for these two.
+        for (key, flag, limit) in [
+            ("job.max.Xms", self.limits.max_xms, &mut limits.max_xms_bytes),
+            ("job.max.Xmx", self.limits.max_xmx, &mut limits.max_xmx_bytes),
+        ] {
+            if let Some(value) = properties.value(key).filter(|_| flag.is_none()) {
+                *limit = job::memory_bytes(value).map_err(|cause| anyhow!("the site's `{key}` {cause}"))?;
+            }
+        }
+        Ok(Site { properties: properties.into(), url, limits })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct JobTypeSettings {
+    /// A folder of .toml files that add or replace job types
+    #[arg(long, env = "WEIR_JOB_TYPES", value_name = "DIR")]
+    job_types: Option<PathBuf>,
+}
+
+impl JobTypeSettings {
+    pub fn read(&self) -> Result<JobTypes> {
+        match &self.job_types {
+            Some(folder) => {
+                read_job_types(folder).with_context(|| format!("cannot use the job types in {}", folder.display()))
+            }
+            None => Ok(JobTypes::shipped()),
+        }
     }
 }
 
 /// Settings of the machine that jobs run on.
 #[derive(clap::Args)]
 pub struct MachineSettings {
-    /// A folder of .toml files that add or replace job types
-    #[arg(long, env = "WEIR_JOB_TYPES", value_name = "DIR")]
-    job_types: Option<PathBuf>,
+    #[command(flatten)]
+    job_types: JobTypeSettings,
     /// Start a job only when this much memory is free beside its Xmx [default: no check]
     #[arg(long, env = "WEIR_MIN_FREE_MEMORY", value_name = "SIZE")]
-    min_free_memory: Option<ByteSize>,
+    min_free_memory: Option<Size>,
 }
 
 impl MachineSettings {
     pub fn runner(&self, accounts: Accounts) -> Result<RunnerSettings> {
-        let job_types = match &self.job_types {
-            Some(folder) => {
-                read_job_types(folder).with_context(|| format!("cannot use the job types in {}", folder.display()))?
-            }
-            None => JobTypes::shipped(),
-        };
-        Ok(RunnerSettings { job_types, accounts, min_free_memory: self.min_free_memory.map(|size| size.as_u64()) })
+        Ok(RunnerSettings {
+            job_types: self.job_types.read()?,
+            accounts,
+            min_free_memory: self.min_free_memory.map(|size| size.0),
+        })
     }
 }
 

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
 use nix::unistd::Uid;
 use tokio::net::TcpListener;
@@ -23,7 +22,7 @@ use weir_worker::account::Accounts;
 use weir_worker::fleet::{Course, DiskLimits, WorkerSettings};
 
 use crate::display;
-use crate::options::{MachineSettings, SiteSettings, duration};
+use crate::options::{MachineSettings, SiteSettings, Size, duration};
 
 #[derive(clap::Args)]
 pub struct Logging {
@@ -122,10 +121,10 @@ pub struct WorkerChoices {
     labels: Vec<String>,
     /// With less free disk than this, the worker starts no job
     #[arg(long, env = "WEIR_MIN_FREE_DISK", value_name = "SIZE", default_value = "64MiB")]
-    min_free_disk: ByteSize,
+    min_free_disk: Size,
     /// The most that cached archives and the kept directories of failed runs may take. The oldest go first
     #[arg(long, env = "WEIR_MAX_KEPT", value_name = "SIZE", default_value = "20GiB")]
-    max_kept: ByteSize,
+    max_kept: Size,
     /// When started as root: the account that jobs run as [default: weir-job, else nobody]
     #[arg(long, env = "WEIR_JOB_USER", value_name = "ACCOUNT")]
     job_user: Option<String>,
@@ -151,7 +150,7 @@ impl WorkerChoices {
             Accounts::for_server(self.job_user.as_deref(), self.execute_as_user.then_some(self.proxy_blacklist))?;
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         let labels = keys::labels(&self.labels.join(",")).map_err(|cause| anyhow!("--labels {cause}"))?;
-        let disk = DiskLimits { min_free: self.min_free_disk.as_u64(), max_kept: self.max_kept.as_u64() };
+        let disk = DiskLimits { min_free: self.min_free_disk.0, max_kept: self.max_kept.0 };
         Ok(WorkerSettings {
             work_dir,
             labels,

@@ -69,6 +69,10 @@ impl Broker {
         Self(Kind::Local(Arc::default()))
     }
 
+    pub fn is_local(&self) -> bool {
+        matches!(self.0, Kind::Local(_))
+    }
+
     /// Connects once, so that a wrong address or password is reported at start and not retried for ever.
     pub async fn check(&self) -> anyhow::Result<()> {
         match &self.0 {

@@ -54,7 +54,7 @@ impl Scheduler {
         let logs = LogStore::open(&settings.database_url).await?;
         let machine = TimeZone::system();
         let zone = store::site::zone(&db, settings.zone.as_deref(), machine.iana_name().unwrap_or("UTC")).await?;
-        let operations = Arc::new(Operations::new(db, logs, settings.site, find_zone(&zone)?));
+        let operations = Arc::new(Operations::new(db, logs, settings.site, find_zone(&zone)?, broker.is_local()));
         let new_admin_password = operations.set_up_admin(settings.admin_password).await?;
         tracing::info!("the site's time zone is {zone}");
         Ok(Self { operations, broker, engine: settings.engine, new_admin_password })

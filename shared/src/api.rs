@@ -82,6 +82,8 @@ pub struct RerunOptions {
     pub fresh_directory: bool,
     /// Jobs whose work was done by hand, by nested id, each with a note.
     pub done: BTreeMap<String, String>,
+    /// Parameters to set or replace.
+    pub params: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -108,6 +110,8 @@ pub struct RunView {
     pub reason: Option<String>,
     #[schema(value_type = BTreeMap<String, u32>)]
     pub job_counts: JobCounts,
+    /// Values whose keys look like a password's are masked.
+    pub params: BTreeMap<String, String>,
     pub submitted_by: String,
     /// The logical time.
     #[schema(value_type = String, format = DateTime)]
@@ -234,7 +238,7 @@ pub enum WorkerState {
     DiskFull,
     /// It has not been heard for a while, and gets no work.
     Silent,
-    /// It was asked to stop, and has gone quiet.
+    /// It was asked to stop, and has nothing left to do.
     Stopped,
     /// Its jobs are being stopped, and then it is given up.
     Evicting,

@@ -177,6 +177,7 @@ impl LogEnd {
 
 /// From the leader to a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are orders")]
 pub enum Notice {
     Orders(Orders),
     /// A new leader wants a heartbeat now.

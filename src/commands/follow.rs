@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::io::IsTerminal;
+
 use anyhow::Result;
 use weir_shared::api::{Accepted, EventView, RunView};
 use weir_shared::ids::RunId;
@@ -33,7 +35,9 @@ impl AfterStart {
         accepted.warnings.iter().for_each(display::warning);
         let (mut id, client) = (accepted.id, client.patient());
         if !self.json {
-            display::line(format_args!("Started run {id}"))?;
+            let is_watched = (self.wait || self.follow) && std::io::stdout().is_terminal();
+            let hint = if is_watched { ". Ctrl-C stops watching, and leaves it running." } else { "" };
+            display::line(format_args!("Started run {id}{hint}"))?;
         }
         if !self.wait && !self.follow {
             return if self.json { display::json(accepted) } else { Ok(()) };

@@ -7,7 +7,7 @@ use weir_shared::ids::RunId;
 
 use super::follow::AfterStart;
 use crate::client::{Refused, Server};
-use crate::options::DoneByHand;
+use crate::options::{DoneByHand, key_value};
 
 #[derive(clap::Args)]
 #[command(
@@ -18,6 +18,9 @@ pub struct Args {
     /// Use the project's live version, and not the one that the run had
     #[arg(long)]
     newest: bool,
+    /// Set or replace a flow parameter
+    #[arg(long = "param", short = 'p', value_name = "KEY=VALUE", value_parser = key_value)]
+    params: Vec<(String, String)>,
     /// Go on in a new copy of the project, without the files that earlier jobs wrote
     #[arg(long)]
     fresh_directory: bool,
@@ -32,7 +35,12 @@ pub struct Args {
 pub fn main(args: Args) -> Result<()> {
     let client = args.server.client()?;
     let path = format!("runs/{}/rerun", args.run);
-    let options = RerunOptions { newest: args.newest, fresh_directory: args.fresh_directory, done: args.done.notes() };
+    let options = RerunOptions {
+        newest: args.newest,
+        fresh_directory: args.fresh_directory,
+        done: args.done.notes(),
+        params: args.params.into_iter().collect(),
+    };
     let accepted = client.post(&path, &options).or_else(|error| match error.downcast_ref::<Refused>() {
         Some(Refused(problem)) if problem.code.as_deref() == Some(DIRECTORY_GONE) => {
             if agrees(&format!("{}. Go on without them?", problem.detail))? {

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use weir_shared::ids::RunId;
 use weir_shared::message::Terms;
 use weir_shared::project::Project;
-use weir_shared::run::{Carried, Plan, Run, RunOptions, RunSpec, VersionFacts};
+use weir_shared::run::{Plan, Rerun, Run, RunOptions, RunSpec, VersionFacts};
 use weir_shared::status::Status;
 use weir_worker::local::{self, LocalSettings, Workspace};
 
@@ -38,8 +38,11 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
     /// Go on from the failures of the last run in --dir, with the project as it is now
-    #[arg(long, requires = "dir", conflicts_with_all = ["flow", "RunChoices"])]
+    #[arg(long, requires = "dir", conflicts_with = "flow")]
     rerun: bool,
+    /// Remove the earlier run in --dir, with its files
+    #[arg(long, requires = "dir", conflicts_with = "rerun")]
+    overwrite: bool,
     #[command(flatten)]
     done: DoneByHand,
     /// Take commands on standard input: pause, resume, cancel, retry, kill JOB, mark-done JOB NOTE, edit JOB KEY=VALUE
@@ -53,7 +56,8 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<()> {
     let site = Arc::new(args.site.site(None)?);
-    let loaded = super::validate::load(&args.path, &site.limits)?;
+    let runner = args.machine.runner(Default::default())?;
+    let loaded = super::validate::load(&args.path, &site.limits, &runner.job_types)?;
     display::diagnostics(&loaded.errors, &loaded.warnings);
     let Some(project) = loaded.project.map(Arc::new) else {
         if args.json {
@@ -65,7 +69,7 @@ pub fn main(args: Args) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     // Before there is a folder to clean up.
     let mut controls = console::listen(&runtime, args.interactive)?;
-    let mut workspace = Workspace::open(args.machine.runner(Default::default())?, &args.path, args.dir.as_deref())?;
+    let mut workspace = Workspace::open(runner, &args.path, args.dir.as_deref())?;
     let (now, user) = (ZonedDateTime::now(), caller());
     let version = VersionFacts {
         project_id: 1,
@@ -74,23 +78,36 @@ pub fn main(args: Args) -> Result<()> {
         uploaded_by: user.clone(),
         uploaded_at: now.timestamp(),
     };
+    let mut options = RunOptions::from(args.choices);
     let (id, plan, spec) = if args.rerun {
         let earlier = workspace.earlier_run()?;
         ensure!(earlier.has_work_left, "the last run there has no failure to go on from");
-        let plan = plan(&project, Some(&earlier.flow))?;
-        let spec = earlier.spec.rerun(earlier.id, earlier.successes, Uuid::new_v4()).on_version(&plan, version, &site);
-        (RunId(earlier.id.0 + 1), plan, spec)
+        let asked = Rerun { user: &user, done: args.done.notes(), params: std::mem::take(&mut options.params) };
+        ensure!(
+            options == RunOptions::default(),
+            "a rerun keeps the first run's choices; only --param can change them"
+        );
+        let (id, plan) = (RunId(earlier.id.0 + 1), plan(&project, Some(&earlier.flow))?);
+        let (spec, warnings) = earlier.rerun(&plan, asked, Uuid::new_v4()).map_err(|cause| anyhow!(cause))?;
+        warnings.iter().for_each(display::warning);
+        let spec = spec.on_version(&plan, version, &site);
+        (id, plan, spec)
     } else {
-        let (plan, options) = (plan(&project, args.flow.as_deref())?, RunOptions::from(args.choices));
+        ensure!(args.done.notes().is_empty(), "--done is for a rerun; --disable skips a job");
+        ensure!(
+            args.overwrite || !workspace.holds_a_run(),
+            "--dir holds an earlier run; --rerun goes on from it, and --overwrite removes it"
+        );
+        let plan = plan(&project, args.flow.as_deref())?;
         options.check(&plan).map_err(|cause| anyhow!(cause))?.iter().for_each(display::warning);
         let spec = RunSpec::new(&plan, version, options, &site, &user, &now, Uuid::new_v4());
         (RunId(1), plan, spec)
     };
-    let mut spec = spec.map_err(|cause| anyhow!(cause))?;
-    spec.carried = Carried::with_done(spec.carried, args.done.notes(), &plan, &user).map_err(|cause| anyhow!(cause))?;
+    let spec = spec.map_err(|cause| anyhow!(cause))?;
     if args.rerun { workspace.go_on(&site.limits) } else { workspace.start_afresh(&site.limits) }?;
 
-    let printer = (!args.json).then(|| console::Printer::start(plan.jobs().count()));
+    let printer =
+        (!args.json).then(|| console::Printer::start((!args.interactive).then(|| plan.jobs().count() as u64)));
     let settings = LocalSettings {
         terms: Terms { limits: site.limits, kill_grace: args.site.kill_grace },
         slots: args.slots.map_or(usize::MAX, |slots| slots as usize),
@@ -110,6 +127,7 @@ pub fn main(args: Args) -> Result<()> {
 
 fn plan(project: &Arc<Project>, flow: Option<&str>) -> Result<Arc<Plan>> {
     let only = project.runnable.keys().next().filter(|_| project.runnable.len() == 1);
+    ensure!(!project.runnable.is_empty(), "the project has no flow to run");
     let flow = flow
         .or(only.map(String::as_str))
         .with_context(|| format!("choose a flow with --flow; {}", project.list_flows()))?;

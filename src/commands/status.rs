@@ -2,6 +2,7 @@ use anyhow::Result;
 use serde::Serialize;
 use weir_shared::api::{JobPage, JobView, RunView, Why};
 use weir_shared::ids::RunId;
+use weir_shared::status::Status;
 
 use crate::client::{Client, Server, escape};
 use crate::display::summary::Headline;
@@ -56,7 +57,9 @@ pub fn main(args: &Args) -> Result<()> {
     facts.extend(run.worker.map(|worker| format!("on worker {worker}")));
     facts.extend(run.rerun_of.map(|earlier| format!("goes on from run {earlier}")));
     facts.extend(run.continued_by.map(|later| format!("continued by run {later}")));
-    display::line(format_args!("  {}\n", facts.join(", ")))?;
+    display::line(format_args!("  {}", facts.join(", ")))?;
+    run.params.iter().try_for_each(|(key, value)| display::line(plain(&format!("  {key}={value}"))))?;
+    display::line("")?;
     let row = |job: JobView| {
         let reason = why.jobs.remove(&job.id).map(|wait| wait.message).or(job.reason);
         let attempts = if job.attempts == 0 { String::new() } else { job.attempts.to_string() };
@@ -80,9 +83,12 @@ fn list(client: &Client, args: &Args) -> Result<()> {
     }
     let row = |run: RunView| {
         let (status, took) = (display::status(run.status).to_string(), took(run.started_at, run.ended_at));
-        [run.id.to_string(), run.project, run.flow, status, local_time(run.submitted_at), took]
+        let failed: u32 =
+            [Status::Failed, Status::FailedSucceeded].iter().filter_map(|status| run.job_counts.get(status)).sum();
+        let failed = if failed > 0 { failed.to_string() } else { String::new() };
+        [run.id.to_string(), run.project, run.flow, status, local_time(run.submitted_at), took, failed]
     };
-    display::table(["RUN", "PROJECT", "FLOW", "STATUS", "SUBMITTED", "TOOK"], runs.into_iter().map(row))
+    display::table(["RUN", "PROJECT", "FLOW", "STATUS", "SUBMITTED", "TOOK", "FAILED JOBS"], runs.into_iter().map(row))
 }
 
 pub fn headline(run: &RunView) -> Result<()> {

@@ -3,7 +3,7 @@ use std::io::Seek;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use weir_shared::api::{Named, ProjectView, Uploaded};
+use weir_shared::api::Uploaded;
 use weir_shared::project::{self, Diagnostic};
 
 use crate::client::{Refused, Server, escape};
@@ -39,13 +39,7 @@ pub fn main(args: &Args) -> Result<()> {
     } else {
         File::open(&args.path).with_context(|| format!("cannot open {}", args.path.display()))?
     };
-    match client.post::<ProjectView>("projects", &Named { name: name.clone() }) {
-        Err(error) if error.downcast_ref::<Refused>().is_none_or(|refused| refused.0.status != 409) => {
-            return Err(error);
-        }
-        _ => {}
-    }
-    let uploaded: Uploaded = match client.post_zip(&format!("projects/{}/versions", escape(&name)), zip) {
+    let uploaded: Uploaded = match client.post_zip(&format!("projects/{}/versions?create=true", escape(&name)), zip) {
         Ok(uploaded) => uploaded,
         Err(error) => match error.downcast_ref::<Refused>().filter(|refused| !refused.0.errors.is_empty()) {
             Some(Refused(problem)) => return refuse(args, &problem.errors, &problem.detail),

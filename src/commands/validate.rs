@@ -3,11 +3,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
+use weir_shared::job::JobTypes;
 use weir_shared::limits::Limits;
 use weir_shared::project::{self, Diagnostic, Loaded, Project};
 use weir_shared::run::Plan;
 
-use crate::options::LimitSettings;
+use crate::options::{JobTypeSettings, LimitSettings};
 use crate::{display, exit};
 
 #[derive(clap::Args)]
@@ -18,17 +19,21 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    job_types: JobTypeSettings,
+    #[command(flatten)]
     limits: LimitSettings,
 }
 
 /// A path that does not exist is a mistake in the command, and not in a project.
-pub fn load(path: &Path, limits: &Limits) -> Result<Loaded> {
+pub fn load(path: &Path, limits: &Limits, job_types: &JobTypes) -> Result<Loaded> {
     path.metadata().with_context(|| format!("cannot open {}", path.display()))?;
-    Ok(project::load(path, limits))
+    let mut loaded = project::load(path, limits);
+    loaded.warnings.retain(|warning| job_types.names().all(|name| warning.unknown_type.as_deref() != Some(name)));
+    Ok(loaded)
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let Loaded { project, errors, warnings } = load(&args.path, &args.limits.limits()?)?;
+    let Loaded { project, errors, warnings } = load(&args.path, &args.limits.limits()?, &args.job_types.read()?)?;
     let valid = project.is_some();
     let project = Arc::new(project.unwrap_or_default());
     if args.json {

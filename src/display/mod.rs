@@ -70,7 +70,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn local_time(at: Timestamp) -> String {
-    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 /// How long something took, or has taken so far.

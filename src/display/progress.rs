@@ -78,7 +78,13 @@ impl Progress {
         let prefix = prefix(job);
         let line = self.unfinished_lines.entry(job.into()).or_default();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            line.extend(piece);
+            // After a carriage return the terminal writes over the prefix, so it is written again.
+            for part in piece.split_inclusive(|&byte| byte == b'\r') {
+                if line.ends_with(b"\r") && part != b"\n" {
+                    line.extend(prefix.bytes());
+                }
+                line.extend(part);
+            }
             if line.ends_with(b"\n") || line.len() >= LONGEST_LINE {
                 push_line(&mut self.pending, &prefix, line);
             }

@@ -37,7 +37,9 @@ fn a_worker_refuses_accounts_and_folders_that_jobs_cannot_use() {
 #[test]
 fn user_to_proxy_switches_account_only_when_enabled_listed_and_not_banned() {
     let mut site = Site::fleet(1);
-    let project = Project::new().script("a", "id -un; mkdir made; echo a > made/file").with("user.to.proxy", "${as}");
+    let project = Project::new()
+        .script("a", "set -e; id -un; chmod +x step.sh; mkdir made; echo a > made/file")
+        .with("user.to.proxy", "${as}");
     site.upload(&project.script("b a", "echo b >> made/file; id -un"));
     site.cli("start p --wait --param as=daemon").exits(0);
     assert_ne!(site.log(1, "a"), "daemon\n");
@@ -48,7 +50,9 @@ fn user_to_proxy_switches_account_only_when_enabled_listed_and_not_banned() {
     site.add_worker(&["--execute-as-user", "--proxy-blacklist", "bin"]);
     let run_as = |account: &str| site.cli(&format!("start p --follow --worker 2 --param as={account}"));
     run_as("daemon").exits(1).says("not among the project's proxy users");
-    site.cli("project set-proxy-users p daemon root bin ghost").exits(0);
+    site.cli("project set-proxy-users p root").exits(2).complains("never run as root");
+    site.cli("project set-proxy-users p daemon bin ghost").exits(0);
+    site.sql("UPDATE projects SET proxy_users = proxy_users || '{root}'");
     run_as("daemon").exits(0).says("[a] daemon\n").says("[b] nobody\n");
     run_as("root").exits(1).says("jobs may not run as `root`");
     run_as("bin").exits(1).says("jobs may not run as `bin`");

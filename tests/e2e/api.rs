@@ -85,6 +85,8 @@ fn a_bad_request_gets_a_problem_that_names_its_cause() {
         ("GET", "/api/v1/runs/1/jobs/b/log", "", 404, "no job `b`"),
         ("GET", "/api/v1/runs/1/jobs/a/log?attempt=4", "", 404, "no attempt 4"),
         ("POST", "/api/v1/runs/1/retry-failed", "", 409, "no failed job"),
+        ("POST", start, r#"{"params": {"day": 5}}"#, 400, "params.day"),
+        ("PUT", "/api/v1/runs", "", 405, "does not take PUT"),
         ("GET", "/api/v2", "", 404, "nothing at GET /api/v2"),
     ] {
         let answer = site.call(method, path, body);

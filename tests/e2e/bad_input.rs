@@ -47,7 +47,10 @@ fn a_broken_project_is_refused_alike_by_validate_run_and_upload() {
         one_error(site.command(&["upload", &path, "--project", "p"]).done(), 1, cause);
         assert_eq!(weir(&["validate", &path, "--json"]).done().exits(1).json()["valid"], false);
     }
-    assert_eq!(site.get("projects/p")["version"], 1);
+    std::fs::remove_file(missing.outside("p/p.project")).unwrap();
+    site.command(&["upload", &missing.path()]).done().exits(1).complains("`.project`");
+    site.command(&["upload", &cycle.path(), "--project", "new"]).done().exits(1);
+    assert_eq!(site.get("projects"), json!([{"name": "p", "version": 1, "flows": ["main"], "proxy_users": []}]));
     site.cli("start p --follow").exits(0).says("the first version");
 }
 
@@ -110,7 +113,7 @@ fn a_service_that_cannot_be_reached_is_named_without_its_password() {
 fn bombs_are_refused_within_a_memory_cap() {
     let project = Project::new();
     let zeros = zip(&project, &[("a.job", b"type=noop"), ("zeros", &vec![0; 8 << 20])]);
-    one_error(capped(&["run", &zeros, "--max-unpacked", "4MiB"]), 1, "limit");
+    one_error(capped(&["run", &zeros, "--max-unpacked", "4MiB"]), 1, "larger than 4 MiB unpacked");
 
     let aliases: String =
         (1..40).map(|n| format!("- &n{n} {{name: f, type: flow, nodes: [*n{0}, *n{0}]}}\n", n - 1)).collect();

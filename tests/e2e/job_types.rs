@@ -83,6 +83,7 @@ fn a_site_adds_a_type_and_properties_with_no_rebuild() {
         &["--job-types", types.to_str().unwrap()],
         &["[g] hello team=night shift\n"],
     );
+    weir(&["validate", &project.path(), "--job-types", types.to_str().unwrap()]).done().exits(0).says("0 warnings");
     project.run(&[]).done().exits(1).complains("`greet`").says("`greet`");
 }
 

@@ -98,13 +98,17 @@ fn a_kept_folder_must_be_weirs_own() {
     std::fs::create_dir_all(project.outside("mine/run")).unwrap();
     project.run(&["--dir", project.outside("mine").to_str().unwrap()]).done().exits(2).complains("holds other files");
     project.run(&["--dir", &format!("{}/out", project.path())]).done().exits(2).complains("overlaps");
+    let kept = format!("--dir={}", project.outside("kept").display());
+    project.run(&[&kept]).done().exits(0);
+    project.run(&[&kept]).done().exits(2).complains("--overwrite removes it");
+    project.run(&[&kept, "--overwrite"]).done().exits(0);
     assert!(project.outside("mine/run").exists() && !project.outside("p/out").exists());
 }
 
 #[test]
 fn a_flow_that_asks_for_it_is_retried_as_a_new_run() {
     let project = Project::new()
-        .config("flow.retry.statuses", "FAILED")
+        .config("param.override.flow.retry.statuses", "FAILED")
         .quick("a")
         .command("b a", "test ${azkaban.flow.executionsource} = retry");
     project.run(&[]).done().exits(0);

@@ -26,6 +26,9 @@ fn a_job_waits_for_its_labels_says_so_and_holds_no_other_up() {
         .says("last   it waits for `heavy`");
     site.cli("why 2 plain").exits(0).says("`plain` is not waiting");
     site.cli("status 2").exits(0).says("there is no worker with the label `gpu`");
+    site.cli(&format!("start p {ALONGSIDE} --param heavy=spread --worker 1"))
+        .exits(2)
+        .complains("lacks the label `gpu`");
     site.add_worker(&["--labels", "big,gpu"]);
     let workers = |run| {
         site.ends(run, "SUCCEEDED");

@@ -58,7 +58,7 @@ fn a_job_done_by_hand_is_not_run_again() {
     let (site, project) = (Site::fleet(1), breaks_halfway());
     site.upload(&project);
     site.cli("start p --wait").exits(1);
-    site.cli("mark-done 1 load --note=fixed").exits(1).complains("weir rerun 1 --done load");
+    site.cli("mark-done 1 load --note=fixed").exits(1).complains("weir rerun 1 --done load --note");
     site.cli("rerun 1 --done load --note=fixed --follow")
         .exits(0)
         .says("load SKIPPED: marked done by admin: fixed")
@@ -90,7 +90,9 @@ fn a_directory_that_someone_removed_is_never_replaced_in_silence() {
 
 #[test]
 fn a_flow_retry_is_a_new_run_that_waiting_follows() {
-    let project = Project::new().config("param.override.flow.retry.statuses", "FAILED").config("flow.max.retries", "2");
+    let project = Project::new()
+        .config("param.override.flow.retry.statuses", "FAILED")
+        .config("param.override.flow.max.retries", "2");
     let (site, project) = (
         Site::fleet(2),
         project.quick("a").with("command.1", "touch left").command("b a", "test -e left -a ${azkaban.flow.execid} = 3"),
@@ -124,11 +126,23 @@ fn the_directory_of_a_rerun_that_waits_is_kept_from_the_sweep() {
 
 #[test]
 fn a_retry_that_cannot_be_made_says_why_on_its_run() {
-    let (site, project) = (Site::fleet(1), Project::new().config("flow.retry.statuses", "FAILED").held("a"));
+    let (site, project) =
+        (Site::fleet(1), Project::new().config("param.override.flow.retry.statuses", "FAILED").held("a"));
     site.upload(&project);
     let waiting = Daemon::start(&mut site.command(&["start", "p", "--wait"]));
     project.wait_for("start 1 a 0");
     site.upload(&Project::new().file("renamed.flow", "nodes: [{name: a, type: noop}]"));
     project.release("1 a 0", 1);
     waiting.wait().exits(1).says("it was not retried: project `p` has no flow `main`");
+}
+
+#[test]
+fn a_rerun_can_change_parameters_and_so_leave_a_worker_that_is_gone() {
+    let site = Site::fleet(2);
+    site.upload(&Project::new().command("a", "test ${day} = right"));
+    site.cli("start p --wait --worker 1 --param day=wrong --param db.password=hunter2").exits(1);
+    assert!(!site.cli("status 1").exits(0).says("day=wrong\n  db.password=***").out.contains("hunter2"));
+    site.cli("worker evict 1").exits(0);
+    site.cli("rerun 1").exits(2).complains("pinned to worker 1");
+    site.cli("rerun 1 --wait --param day=right --param useExecutor=").exits(0);
 }

@@ -20,6 +20,7 @@ fn its_password_is_shown_once_and_its_data_outlives_a_restart() {
     site.upload(&project);
     site.start(json!({}));
     project.wait_for("start 1 a 0");
+    site.cli("worker evict 1").exits(1).complains("its own worker");
     site.solo_command(&[]).done().exits(2).complains("another `weir solo` is using");
 
     let postgres = postgres_pid(&site.folder("data"));

@@ -46,7 +46,7 @@ impl Worker {
         match self.intake {
             _ if self.record.is_evicted => WorkerState::Evicting,
             None if !is_silent || self.record.state == WorkerState::Stopped => self.record.state,
-            Some(Intake::Closed) if is_silent && self.attempts.is_empty() => WorkerState::Stopped,
+            Some(Intake::Closed) if self.attempts.is_empty() => WorkerState::Stopped,
             _ if is_silent => WorkerState::Silent,
             _ if self.record.machine.is_disk_full => WorkerState::DiskFull,
             _ if self.takes_new_runs() => WorkerState::Ready,

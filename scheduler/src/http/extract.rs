@@ -78,8 +78,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
             _ => Error::Invalid(rejection.body_text()),
         })?;
         let json = if bytes.is_empty() { b"{}" } else { &bytes[..] };
-        serde_json::from_slice(json)
-            .map(Self)
-            .map_err(|error| Error::Invalid(format!("the body is not right: {error}")))
+        let not_right = |error: &dyn std::fmt::Display| Error::Invalid(format!("the body is not right: {error}"));
+        let mut reader = serde_json::Deserializer::from_slice(json);
+        let body = serde_path_to_error::deserialize(&mut reader).map_err(|error| not_right(&error))?;
+        reader.end().map(|()| Self(body)).map_err(|error| not_right(&error))
     }
 }

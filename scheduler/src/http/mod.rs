@@ -85,6 +85,9 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .fallback(async |method: Method, uri: Uri| {
             Error::NotFound(format!("there is nothing at {method} {}", uri.path()))
         })
+        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
+            Error::WrongMethod(format!("{} does not take {method}", uri.path()))
+        })
         .with_state(operations);
     axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
 }

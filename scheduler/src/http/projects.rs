@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use weir_shared::api::{Named, Problem, ProjectView, Uploaded};
 
 use super::State;
-use super::extract::{Body, Path};
+use super::extract::{Body, Path, Query};
 use crate::operations::{Error, Result, User};
 
 /// List the projects.
@@ -34,19 +34,28 @@ pub async fn get_project(operations: State, Path(project): Path<String>) -> Resu
     operations.project(&project).await.map(Json)
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Creation {
+    /// Create the project if there is none of this name, and the zip loads.
+    create: Option<bool>,
+}
+
 /// Upload a zip as the project's live version.
-#[utoipa::path(post, path = "/api/v1/projects/{project}/versions", params(("project" = String, Path)),
+#[utoipa::path(post, path = "/api/v1/projects/{project}/versions", params(("project" = String, Path), Creation),
     request_body(content_type = "application/zip"),
     responses((status = 201, body = Uploaded), (status = 422, description = "The project has errors", body = Problem)))]
 pub async fn upload(
     operations: State,
     user: Extension<User>,
     Path(project): Path<String>,
+    Query(Creation { create }): Query<Creation>,
     zip: axum::body::Body,
 ) -> Result<(StatusCode, Json<Uploaded>)> {
     let length = zip.size_hint().exact();
     let zip = zip.into_data_stream().map_err(|error| Error::Invalid(format!("the upload broke off: {error}")));
-    Ok((StatusCode::CREATED, Json(operations.upload(&user, &project, length, zip).await?)))
+    Ok((StatusCode::CREATED, Json(operations.upload(&user, &project, create.unwrap_or(false), length, zip).await?)))
 }
 
 /// Replace the accounts that the project's jobs may name in `user.to.proxy`.

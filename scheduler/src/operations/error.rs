@@ -15,6 +15,8 @@ pub enum Error {
     #[error("the project has errors, so the live version stays as it was")]
     InvalidProject(Vec<Diagnostic>),
     #[error("{0}")]
+    WrongMethod(String),
+    #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]
     Conflict(String),

@@ -33,6 +33,7 @@ pub struct Operations {
     pub signals: Signals,
     pub metrics: Metrics,
     zone: TimeZone,
+    is_solo: bool,
     catalog: Catalog,
     /// Checking a password and loading a project each take a core and much memory, so few go at once.
     password_checks: Semaphore,
@@ -40,7 +41,7 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub fn new(db: PgPool, logs: LogStore, site: Site, zone: TimeZone) -> Self {
+    pub fn new(db: PgPool, logs: LogStore, site: Site, zone: TimeZone, is_solo: bool) -> Self {
         Self {
             db,
             logs,
@@ -48,6 +49,7 @@ impl Operations {
             signals: Signals::default(),
             metrics: Metrics::default(),
             zone,
+            is_solo,
             catalog: Catalog::default(),
             password_checks: Semaphore::new(2),
             project_loads: Semaphore::new(2),

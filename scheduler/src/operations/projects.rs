@@ -53,6 +53,9 @@ impl Operations {
     }
 
     pub async fn set_proxy_users(&self, project: &str, users: &[String]) -> Result<ProjectView> {
+        if users.iter().any(|user| user == "root") {
+            return Err(Error::Invalid("jobs never run as root".into()));
+        }
         users.iter().try_for_each(|user| check_name("an account", user))?;
         store::projects::set_proxy_users(&self.db, self.find_project(project).await?.id, users).await?;
         self.project(project).await
@@ -63,11 +66,15 @@ impl Operations {
         &self,
         user: &User,
         project: &str,
+        may_create: bool,
         length: Option<u64>,
         zip: impl Stream<Item = Result<Bytes>>,
     ) -> Result<Uploaded> {
-        let row = self.find_project(project).await?;
-        let limits = self.site.limits;
+        let existing = match self.find_project(project).await {
+            Err(Error::NotFound(_)) if may_create => check_name("a project", project).map(|()| None)?,
+            found => Some(found?),
+        };
+        let (name, limits) = (project, self.site.limits);
         let (mut file, archive) = receive(zip, length, limits.archive_bytes).await?;
         let to_load = file.try_clone().await?.into_std().await;
         let load = move || {
@@ -79,7 +86,16 @@ impl Operations {
             return Err(Error::InvalidProject(loaded.errors));
         };
 
+        if project.runnable.is_empty() && existing.is_some() && !self.project(name).await?.flows.is_empty() {
+            // Far more likely a broken build than a wish, and the warnings say what is missing.
+            return Err(Error::InvalidProject(loaded.warnings));
+        }
+
         let mut transaction = self.db.begin().await?;
+        if existing.is_none() {
+            store::projects::add(&mut *transaction, name, &user.name).await?;
+        }
+        let row = store::projects::find(&mut *transaction, name).await?.ok_or_else(|| no_project(name))?;
         if !store::blobs::exists(&mut *transaction, archive).await? {
             file.rewind().await?;
             let mut data = Vec::with_capacity(PIECE_BYTES);

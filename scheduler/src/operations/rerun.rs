@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 use weir_shared::api::{Accepted, RerunOptions};
 use weir_shared::ids::RunId;
-use weir_shared::run::{Carried, Concurrency, Run, RunSpec};
+use weir_shared::run::{Concurrency, Rerun, Run, RunSpec};
 
 use super::reading::no_run;
 use super::runs::by_size;
@@ -37,24 +37,24 @@ impl Operations {
                 "run {id} has no failure to go on from; start a new run to repeat it"
             )));
         }
-        let carried =
-            Carried::with_done(run.successes(), options.done, run.plan(), &user.name).map_err(Error::Invalid)?;
-        let home = home.filter(|_| !options.fresh_directory && (is_home_kept || !carried.is_empty()));
+        let asked = Rerun { user: &user.name, done: options.done, params: options.params };
+        let (spec, warnings) =
+            by_size(run.plan(), || run.remains().rerun(run.plan(), asked, Uuid::new_v4())).map_err(Error::Invalid)?;
+        let home = home.filter(|_| !options.fresh_directory && (is_home_kept || !spec.carried.is_empty()));
         if home.is_some() && !is_home_kept {
             return Err(Error::DirectoryGone(format!(
                 "the directory of run {id} is gone, with the files that its jobs wrote"
             )));
         }
-        let spec = RunSpec { submitted_by: user.name.as_str().into(), ..run.spec().rerun(id, carried, Uuid::new_v4()) };
         let detail = format!("rerun of run {id}, started by {}", user.name);
         let id = self.submit_after(&run, spec, options.newest, home.unwrap_or_default(), detail).await?;
-        Ok(Accepted { id, warnings: Vec::new() })
+        Ok(Accepted { id, warnings })
     }
 
     /// The automatic retry of a failed run, on the project's live version. Calling it again makes no second one.
     pub async fn retry(&self, id: RunId) -> Result<()> {
         let Earlier { run, home, is_home_kept } = self.earlier(id).await?;
-        let mut spec = run.spec().retry(id, run.successes(), Uuid::new_v4());
+        let mut spec = run.remains().retry(Uuid::new_v4());
         if spec.options.concurrency == Concurrency::Skip {
             spec.options.concurrency = Concurrency::Queue;
         }
@@ -89,18 +89,18 @@ impl Operations {
     async fn submit_after(
         &self,
         earlier: &Run,
-        mut spec: RunSpec,
+        spec: RunSpec,
         newest: bool,
         home: Home,
         detail: String,
     ) -> Result<RunId> {
-        let mut plan = earlier.plan().clone();
-        if newest {
-            let (version, live) = self.live_plan(&spec.version.project, &plan.flow().name).await?;
-            spec =
-                by_size(&live, || spec.on_version(&live, version.facts.clone(), &self.site)).map_err(Error::Invalid)?;
-            plan = live;
-        }
+        let (facts, plan) = if newest {
+            let (version, plan) = self.live_plan(&spec.version.project, &earlier.plan().flow().name).await?;
+            (version.facts.clone(), plan)
+        } else {
+            (spec.version.clone(), earlier.plan().clone())
+        };
+        let spec = by_size(&plan, || spec.on_version(&plan, facts, &self.site)).map_err(Error::Invalid)?;
         self.submit(&plan, &spec, home, detail).await
     }
 }

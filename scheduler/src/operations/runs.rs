@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 use weir_shared::api::Accepted;
 use weir_shared::ids::RunId;
-use weir_shared::run::{Command, Concurrency, Plan, RunOptions, RunSpec};
+use weir_shared::run::{Command, Concurrency, NeedId, Plan, RunOptions, RunSpec};
 use weir_shared::status::Status;
 
 use super::{Delivery, Error, Operations, Result, User};
@@ -34,11 +34,6 @@ impl Operations {
             ))
         };
         let (spec, warnings) = by_size(&plan, settle).map_err(Error::Invalid)?;
-        if let Some(worker) = spec.settings.pinned_to
-            && !store::workers::is_present(&self.db, worker).await?
-        {
-            return Err(Error::Invalid(format!("the run is pinned to worker {worker}, which is not in the fleet")));
-        }
         let id = self.submit(&plan, &spec, Home::default(), format!("started by {}", user.name)).await?;
         Ok(Accepted { id, warnings })
     }
@@ -58,6 +53,22 @@ impl Operations {
     }
 
     pub(super) async fn submit(&self, plan: &Plan, spec: &RunSpec, home: Home, detail: String) -> Result<RunId> {
+        if let Some(worker) = spec.settings.pinned_to
+            && !store::workers::is_present(&self.db, worker).await?
+        {
+            let remedy = "the parameter `useExecutor` names another, or none if it is empty";
+            return Err(Error::Invalid(format!(
+                "the run is pinned to worker {worker}, which is not in the fleet; {remedy}"
+            )));
+        }
+        let labels = spec.needs.labels(NeedId::HOME);
+        if let Some(id) = home.worker.or(spec.settings.pinned_to).filter(|_| !labels.is_empty())
+            && let Some(worker) = store::workers::records(&self.db, Some(id)).await?.pop()
+            && let Some(label) = labels.difference(&worker.labels).next()
+        {
+            let tie = if home.worker.is_some() { "has the earlier run's directory" } else { "the run is pinned to" };
+            return Err(Error::Invalid(format!("worker {id}, which {tie}, lacks the label `{label}`")));
+        }
         let (project_id, flow) = (spec.version.project_id, plan.flow().name.as_str());
         let run = NewRun { flow, spec, jobs: plan.jobs().count() as u32, home, detail, now: Timestamp::now() };
         let concurrency = spec.options.concurrency;
@@ -90,7 +101,9 @@ impl Operations {
         if status.is_finished() {
             let remedy = match command {
                 Command::RetryFailed => format!("; `weir rerun {run}` goes on from its failures"),
-                Command::MarkDone { job, .. } => format!("; `weir rerun {run} --done {job}` goes on without that job"),
+                Command::MarkDone { job, .. } => {
+                    format!("; `weir rerun {run} --done {job} --note TEXT` goes on without that job")
+                }
                 _ => String::new(),
             };
             return Err(Error::Conflict(format!("run {run} has already ended as {status}{remedy}")));

@@ -23,6 +23,11 @@ impl Operations {
 
     pub async fn steer_worker(&self, id: WorkerId, command: WorkerCommand) -> Result<(Delivery, WorkerView)> {
         self.worker(id).await?;
+        if self.is_solo && matches!(command, WorkerCommand::Evict { .. }) {
+            return Err(Error::Conflict(
+                "solo cannot go on without its own worker; drain it, or cancel its runs".into(),
+            ));
+        }
         let delivery = self.tell_leader(None, &Request::Worker { id, command }).await?;
         Ok((delivery, self.worker(id).await?))
     }

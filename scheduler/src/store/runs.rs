@@ -5,7 +5,9 @@ use sqlx::types::Json;
 use sqlx::{FromRow, PgExecutor, Result, Type};
 use weir_shared::api::RunView;
 use weir_shared::ids::{RunId, WorkerId};
+use weir_shared::job::is_secret_key;
 use weir_shared::message::DirectoryName;
+use weir_shared::properties::Values;
 use weir_shared::run::{JobCounts, Progress, RunSpec};
 use weir_shared::status::Status;
 
@@ -24,11 +26,14 @@ pub struct NewRun<'a> {
 
 /// Stores the run, its first event, and the request that brings it to the leader.
 pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
+    let shown =
+        |(key, value): (&String, &String)| (text(key), if is_secret_key(key) { "***".into() } else { text(value) });
+    let params: Values = run.spec.options.params.iter().map(shown).collect();
     sqlx::query_scalar(
         "WITH run AS (
              INSERT INTO runs (project_id, version, flow, spec, submitted_by, submitted_at, logical_time, zone, rerun_of,
-                               job_counts, worker_id, directory, has_files)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id, status
+                               job_counts, worker_id, directory, has_files, params)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16) RETURNING id, status
          ), event AS (
              INSERT INTO events (run_id, number, at, status, detail) SELECT id, 1, $6, status, $14 FROM run
          )
@@ -49,6 +54,7 @@ pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
     .bind(run.home.has_files)
     .bind(text(&run.detail))
     .bind(to_json(&Request::Admit))
+    .bind(Json(params))
     .fetch_one(db)
     .await
     .map(RunId)
@@ -215,6 +221,7 @@ struct ViewRow {
     status: String,
     reason: Option<String>,
     job_counts: Json<JobCounts>,
+    params: Json<Values>,
     submitted_by: String,
     logical_time: Time,
     zone: String,
@@ -237,6 +244,7 @@ impl ViewRow {
             status: status(&self.status)?,
             reason: self.reason,
             job_counts: self.job_counts.0,
+            params: self.params.0,
             submitted_by: self.submitted_by,
             time: self.logical_time.0,
             zone: self.zone,
@@ -255,7 +263,7 @@ macro_rules! select_views {
     ($rest:literal) => {
         sqlx::query_as::<_, ViewRow>(concat!(
             "SELECT id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, version, status, reason,
-                    job_counts, submitted_by, logical_time, zone, submitted_at, started_at, ended_at, worker_id, rerun_of,
+                    job_counts, params, submitted_by, logical_time, zone, submitted_at, started_at, ended_at, worker_id, rerun_of,
                     (SELECT later.id FROM runs later WHERE later.rerun_of = runs.id) AS continued_by,
                     EXISTS (SELECT FROM retries WHERE run_id = runs.id) AS retry_pending
              FROM runs ",

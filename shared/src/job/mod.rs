@@ -20,6 +20,7 @@ mod text;
 mod types;
 
 pub use argv::split_command;
+pub use numbers::memory_bytes;
 pub use outputs::parse_outputs;
 pub use prepare::{Host, Launch, prepare};
 pub use resolver::Resolver;

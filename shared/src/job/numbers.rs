@@ -14,7 +14,7 @@ pub(super) fn java_double(number: f64) -> String {
 }
 
 /// A size as `-Xmx` takes it: bytes, or a number with `K`, `M`, `G` or `T`.
-pub(super) fn memory_bytes(value: &str) -> Result<u64, String> {
+pub fn memory_bytes(value: &str) -> Result<u64, String> {
     let size = value.trim();
     let (digits, unit) = size.split_at(size.find(|c: char| !c.is_ascii_digit()).unwrap_or(size.len()));
     let power = ["", "k", "m", "g", "t"].iter().position(|known| unit.eq_ignore_ascii_case(known));

@@ -23,12 +23,15 @@ pub struct Diagnostic {
     pub message: String,
     /// The remedy.
     pub help: Option<String>,
+    /// Set when this warns of a job type, so that a caller who knows the site's types can drop it.
+    #[serde(skip)]
+    pub unknown_type: Option<String>,
 }
 
 impl Diagnostic {
     /// About a file as a whole.
     pub fn of(file: &str, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { file: file.to_owned(), line: None, message: message.into(), help: Some(help.into()) }
+        Self { file: file.to_owned(), line: None, message: message.into(), help: Some(help.into()), unknown_type: None }
     }
 
     pub fn at(location: &Location, message: impl Into<String>, help: impl Into<String>) -> Self {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::options::check_values;
-use super::spec::marked_done;
+use super::rerun::marked_done;
 use super::state::Harm;
 use super::{Attempt, Command, Effect, NeedId, Refusal, Run};
 use crate::ids::NodeId;
@@ -118,7 +118,12 @@ impl Run {
     fn retry_failed(&mut self, user: &str, now: Timestamp) -> Result<(), Refusal> {
         let failed: Vec<NodeId> = self.plan.jobs().filter(|&node| self.is_worth_retrying(node)).collect();
         if failed.is_empty() {
-            return Err(Refusal(format!("run {} has no failed job to retry", self.id)));
+            let handled = if self.counts.contains_key(&Status::Failed) {
+                " that its flow has not handled; a rerun redoes those"
+            } else {
+                ""
+            };
+            return Err(Refusal(format!("run {} has no failed job to retry{handled}", self.id)));
         }
         self.check_nothing_follows(&failed)?;
         self.effects.push(Effect::Note { node: None, text: format!("{user} retried the failed jobs"), at: now });
@@ -142,22 +147,18 @@ impl Run {
 
     /// A job such as a clean-up may have started because of a failure. What it follows must not run again beside it.
     fn check_nothing_follows(&self, failures: &[NodeId]) -> Result<(), Refusal> {
-        let mut is_redone = vec![false; self.plan.size()];
-        for step in failures.iter().flat_map(|&node| std::iter::once(node).chain(self.plan.containers(node))) {
-            is_redone[step.index()] = true;
+        match self
+            .plan
+            .followers(failures)
+            .into_iter()
+            .find(|&node| self.attempt(node).live_binding().is_some() || self.is_open(Some(node)))
+        {
+            Some(node) => Err(Refusal(format!(
+                "`{}` follows the failure and is under way; wait for it, or kill it",
+                self.plan.id(node)
+            ))),
+            None => Ok(()),
         }
-        for node in self.plan.nodes() {
-            if self.plan.parents(node).iter().any(|parent| is_redone[parent.index()]) {
-                is_redone[node.index()] = true;
-                if self.attempt(node).live_binding().is_some() || self.is_open(Some(node)) {
-                    return Err(Refusal(format!(
-                        "`{}` follows the failure and is under way; wait for it, or kill it",
-                        self.plan.id(node)
-                    )));
-                }
-            }
-        }
-        Ok(())
     }
 
     fn is_in_succeeded_flow(&self, node: NodeId) -> bool {

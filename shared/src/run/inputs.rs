@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::SignedDuration;
 
-use super::options::{as_properties, parameters, read};
+use super::options::{as_properties, read};
 use super::{Plan, Run, RunSpec};
 use crate::ids::{AttemptId, NodeId, RunId};
 use crate::job::{JobSpec, Resolver};
@@ -49,7 +49,7 @@ pub(super) fn flow_layer(id: RunId, plan: &Plan, spec: &RunSpec) -> Properties {
         built_in("azkaban.flow.start.milliseconds", format!("{:03}", time.millisecond())),
         built_in("azkaban.flow.start.timezone", &spec.zone),
     ];
-    built_ins.into_iter().chain(plan.flow().config.iter().cloned()).chain(parameters(plan, &spec.options)).collect()
+    built_ins.into_iter().chain(plan.flow().config.iter().cloned()).chain(spec.options.parameters()).collect()
 }
 
 impl Run {
@@ -104,7 +104,7 @@ impl Run {
             all.extend(job_params(step));
         }
         if self.site.properties.value(EAGER_PARAMETERS).is_some_and(keys::boolean) {
-            all.extend(parameters(plan, &self.spec.options).chain(path.iter().copied().flat_map(job_params)));
+            all.extend(self.spec.options.parameters().chain(path.iter().copied().flat_map(job_params)));
         }
         all.extend(self.spec.edits.get(job).into_iter().flat_map(|edits| as_properties(edits, Origin::Edit)));
         self.add_job_built_ins(node, job, &mut all);

@@ -9,6 +9,7 @@ mod needs;
 mod options;
 mod plan;
 mod record;
+mod rerun;
 mod spec;
 mod state;
 #[cfg(test)]
@@ -16,8 +17,12 @@ mod tests;
 mod waits;
 
 pub use needs::{Labels, NeedId, Needs};
-pub use options::{Concurrency, FailureAction, FlowRetry, PRIORITY_PARAM, RunOptions, Settings, WORKER_PARAM};
+pub use options::{
+    Concurrency, FAILURE_ACTION, FailureAction, FlowRetry, PARAMETER_ONLY, PRIORITY_PARAM, RunOptions, Settings,
+    WORKER_PARAM,
+};
 pub use plan::Plan;
 pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};
-pub use spec::{Carried, RunSpec, Site, Source, VersionFacts};
+pub use rerun::{Carried, Remains, Rerun};
+pub use spec::{RunSpec, Site, Source, VersionFacts};
 pub use state::Run;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::options::{parameters, read};
+use super::options::read;
 use super::{Plan, Run, RunSpec, Site};
 use crate::ids::{NodeId, RunId};
 use crate::job::Resolver;
@@ -79,7 +79,7 @@ impl RunSpec {
         let for_jobs = self.options.job_params.values().flat_map(|values| values.keys());
         let is_steered = plan.steers_placement
             || is_steered_by(&site.properties)
-            || is_steered_by(&parameters(plan, &self.options).collect())
+            || is_steered_by(&self.options.parameters().collect())
             || for_jobs.map(String::as_str).any(|key| KEYS.contains(&key));
         if !is_steered {
             return Ok(self);

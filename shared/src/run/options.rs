@@ -88,6 +88,16 @@ pub struct FlowRetry {
 
 pub const PRIORITY_PARAM: &str = "flowPriority";
 pub const WORKER_PARAM: &str = "useExecutor";
+pub const FAILURE_ACTION: &str = "failure.action";
+/// As in Azkaban, these do nothing in a project's own properties. A project that has them there is not run twice.
+pub const PARAMETER_ONLY: [&str; 6] = [
+    PRIORITY_PARAM,
+    WORKER_PARAM,
+    "flow.retry.statuses",
+    "flow.max.retries",
+    "flow.retry.strategy",
+    "allow.restart.on.execution.stopped",
+];
 
 impl RunOptions {
     /// Refuses what cannot be meant, and returns warnings about the rest.
@@ -108,6 +118,17 @@ impl RunOptions {
         // A stored list of disabled jobs outlives the jobs, so an unknown name is no reason to refuse.
         let unknown = self.disabled.iter().filter_map(|job| plan.require(job).err());
         Ok(unknown.map(|cause| format!("nothing was disabled: {cause}")).collect())
+    }
+
+    /// Makes the flow's default parameters part of these, so that a rerun on another version keeps them.
+    pub(super) fn adopt_defaults(&mut self, plan: &Plan) {
+        for (key, value) in &plan.flow().default_params {
+            self.params.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+    }
+
+    pub(super) fn parameters(&self) -> impl Iterator<Item = Property> {
+        as_properties(&self.params, Origin::Parameter)
     }
 
     /// For each node of `plan`, whether it is to be skipped.
@@ -161,7 +182,9 @@ impl Settings {
         Ok(Self {
             on_failure: match options.on_failure {
                 Some(action) => action,
-                None => read(flow, "failure.action", failure_action)?.unwrap_or_default(),
+                None => {
+                    read(flow, FAILURE_ACTION, |word| Ok(FailureAction::named(word)))?.flatten().unwrap_or_default()
+                }
             },
             max_jobs: read(flow, "flow.num.job.threads", number_within(1, u32::MAX))?.unwrap_or(10),
             priority: read(flow, PRIORITY_PARAM, keys::integer)?.unwrap_or(5),
@@ -193,20 +216,16 @@ impl FlowRetry {
 }
 
 fn flow_properties(plan: &Plan, options: &RunOptions, site: &Site) -> Properties {
-    let mut layers = vec![&*site.properties];
+    let mut layers = Vec::new();
     // A Flow 1.0 flow has no file of its own: its end job speaks for it.
     for end in plan.ends(None).map(|end| plan.definition(end)).filter(|end| end.location.file.ends_with(".job")) {
         layers.extend(plan.project().shared_properties(end));
         layers.push(&end.properties);
     }
     layers.push(&plan.flow().config);
-    layers.into_iter().flat_map(Properties::iter).cloned().chain(parameters(plan, options)).collect()
-}
-
-/// The flow's default parameters, then those given for this run.
-pub(super) fn parameters<'a>(plan: &'a Plan, options: &'a RunOptions) -> impl Iterator<Item = Property> + 'a {
-    as_properties(&plan.flow().default_params, Origin::Parameter)
-        .chain(as_properties(&options.params, Origin::Parameter))
+    let own =
+        layers.into_iter().flat_map(Properties::iter).filter(|property| !PARAMETER_ONLY.contains(&&*property.key));
+    site.properties.iter().chain(own).cloned().chain(options.parameters()).collect()
 }
 
 pub(super) fn as_properties(values: &Values, origin: Origin) -> impl Iterator<Item = Property> {
@@ -221,11 +240,14 @@ fn number_within(least: u32, most: u32) -> impl Fn(&str) -> Result<u32, String> 
     }
 }
 
-fn failure_action(value: &str) -> Result<FailureAction, String> {
-    Ok(match value.trim().to_ascii_lowercase().as_str() {
-        "finish_all_possible" => FailureAction::FinishPossible,
-        "cancel_all" => FailureAction::CancelImmediately,
-        // As in Azkaban, an unknown word means the default.
-        _ => FailureAction::FinishCurrent,
-    })
+impl FailureAction {
+    /// By any of its names: in Azkaban's flow files, in Azkaban's API, or in Weir's.
+    pub fn named(word: &str) -> Option<Self> {
+        match word.trim().replace(['_', '-'], "").to_ascii_lowercase().as_str() {
+            "finishcurrentlyrunning" | "finishcurrent" => Some(Self::FinishCurrent),
+            "finishallpossible" | "finishpossible" => Some(Self::FinishPossible),
+            "cancelall" | "cancelimmediately" => Some(Self::CancelImmediately),
+            _ => None,
+        }
+    }
 }

@@ -138,6 +138,17 @@ impl Plan {
         (node.0 + 1..self.places[node.index()].after).map(NodeId)
     }
 
+    /// Every node that depends, however indirectly, on one of `nodes` or on a flow around one.
+    pub fn followers(&self, nodes: &[NodeId]) -> Vec<NodeId> {
+        let (mut leads, mut follows) = (vec![false; self.size()], vec![false; self.size()]);
+        nodes.iter().flat_map(|&node| self.containers(node).chain([node])).for_each(|step| leads[step.index()] = true);
+        for node in self.nodes() {
+            follows[node.index()] = self.container(node).is_some_and(|flow| follows[flow.index()])
+                || self.parents(node).iter().any(|parent| leads[parent.index()] || follows[parent.index()]);
+        }
+        self.nodes().filter(|node| follows[node.index()]).collect()
+    }
+
     /// The nested id, `outer:inner`.
     pub fn id(&self, node: NodeId) -> String {
         let name = &self.definition(node).name;

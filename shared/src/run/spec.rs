@@ -8,7 +8,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Needs, Plan, RunOptions, Settings};
+use super::{Carried, Needs, Plan, RunOptions, Settings};
 use crate::ids::RunId;
 use crate::limits::Limits;
 use crate::properties::{Properties, Values};
@@ -41,31 +41,6 @@ pub enum Source {
     Retry,
 }
 
-/// A job that a rerun does not run, because its work is already done.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Carried {
-    pub job: String,
-    pub reason: String,
-    pub outputs: Option<Arc<Values>>,
-}
-
-impl Carried {
-    /// Adds the jobs whose work `user` has done by hand, each with a note.
-    pub fn with_done(mut carried: Vec<Self>, done: Values, plan: &Plan, user: &str) -> Result<Vec<Self>, String> {
-        for (job, note) in done {
-            plan.require_job(&job)?;
-            if carried.iter().all(|succeeded| succeeded.job != job) {
-                carried.push(Self { job, reason: marked_done(user, &note), outputs: None });
-            }
-        }
-        Ok(carried)
-    }
-}
-
-pub(super) fn marked_done(user: &str, note: &str) -> String {
-    format!("marked done by {user}: {note}")
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
     pub uuid: Uuid,
@@ -94,12 +69,13 @@ impl RunSpec {
     pub fn new(
         plan: &Arc<Plan>,
         version: VersionFacts,
-        options: RunOptions,
+        mut options: RunOptions,
         site: &Arc<Site>,
         submitted_by: &str,
         now: &ZonedDateTime,
         uuid: Uuid,
     ) -> Result<Self, String> {
+        options.adopt_defaults(plan);
         let time = options.time.unwrap_or(now.timestamp());
         let spec = Self {
             uuid,
@@ -120,30 +96,12 @@ impl RunSpec {
         spec.with_needs(plan, site)
     }
 
-    /// The run that follows run `earlier`, whose spec this is: the same parameters, edits and logical time.
-    pub fn rerun(&self, earlier: RunId, carried: Vec<Carried>, uuid: Uuid) -> Self {
-        Self {
-            uuid,
-            rerun_of: Some(earlier),
-            retries_before: 0,
-            source: Source::Adhoc,
-            carried,
-            abandoned: None,
-            ..self.clone()
-        }
-    }
-
-    /// Like [`Self::rerun`], when the flow's retry settings ask for it.
-    pub fn retry(&self, earlier: RunId, carried: Vec<Carried>, uuid: Uuid) -> Self {
-        let carried = if self.settings.retry.keeps_successes { carried } else { Vec::new() };
-        Self { retries_before: self.retries_before + 1, source: Source::Retry, ..self.rerun(earlier, carried, uuid) }
-    }
-
-    /// Moves a rerun to another version of its project, whose flow may have other settings.
+    /// Settles a rerun anew, since its version of the project or its parameters may differ from the first run's.
     pub fn on_version(mut self, plan: &Arc<Plan>, version: VersionFacts, site: &Arc<Site>) -> Result<Self, String> {
         if let Some(only) = &self.options.only {
             plan.require(only)?;
         }
+        self.options.adopt_defaults(plan);
         self.settings = Settings::read(plan, &self.options, site, &self.logical_time())?;
         self.version = version;
         self.with_needs(plan, site)

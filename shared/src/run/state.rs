@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::inputs::flow_layer;
-use super::{Attempt, Binding, Carried, Effect, Event, JobCounts, NeedId, Plan, Progress, Refusal, RunSpec, Site};
+use super::{Attempt, Binding, Effect, Event, JobCounts, NeedId, Plan, Progress, Refusal, RunSpec, Site};
 use crate::ids::{NodeId, RunId};
 use crate::properties::Properties;
 use crate::status::Status;
@@ -250,21 +250,6 @@ impl Run {
     pub fn is_past(&self, node: NodeId) -> bool {
         self.attempt(node).status.is_finished()
             || self.plan.containers(node).any(|flow| self.attempt(flow).status == Status::Disabled)
-    }
-
-    /// The jobs that a rerun need not repeat.
-    pub fn successes(&self) -> Vec<Carried> {
-        let carried = self.plan.jobs().filter_map(|node| {
-            let attempt = self.attempt(node);
-            let reason = match attempt.status {
-                Status::Succeeded | Status::FailedSucceeded => format!("done in run {}", self.id),
-                // With no reason it was disabled, which the rerun's own options take care of.
-                Status::Skipped => attempt.reason.clone()?,
-                _ => return None,
-            };
-            Some(Carried { job: self.plan.id(node), reason, outputs: attempt.outputs.clone() })
-        });
-        carried.collect()
     }
 
     pub(super) fn tally_of(&mut self, flow: Option<NodeId>) -> &mut Tally {

@@ -1,10 +1,12 @@
 //! The terminal's two directions during `weir run`: signals and commands in, progress out.
 
+use std::io::IsTerminal;
 use std::sync::{Arc, mpsc as channel};
 use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use weir_shared::run::Command;
 use weir_worker::local::{Control, Observer, Update};
@@ -29,8 +31,16 @@ pub fn listen(runtime: &Runtime, is_interactive: bool) -> Result<mpsc::Unbounded
         });
     }
     let mut signals = runtime.block_on(async { StopSignals::listen() })?;
+    // Only with a terminal to lose, or this would undo `nohup`.
+    let hang_up = std::io::stdout()
+        .is_terminal()
+        .then(|| runtime.block_on(async { signal(SignalKind::hangup()) }))
+        .transpose()?;
     runtime.spawn(async move {
-        signals.next().await;
+        tokio::select! {
+            () = signals.next() => display::aside("Stopping the jobs. A second signal does not wait for them to clean up."),
+            Some(()) = async { hang_up?.recv().await } => {}
+        }
         let _ = control.send(Control::Command(Command::Cancel));
         loop {
             signals.next().await;
@@ -63,10 +73,11 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn start(jobs: usize) -> Self {
+    /// Without the number of `jobs` there is no live line, which would wipe out what is being typed.
+    pub fn start(jobs: Option<u64>) -> Self {
         let (updates, received) = channel::channel();
         let thread = thread::spawn(move || {
-            let mut progress = Progress::new(Some(jobs as u64));
+            let mut progress = Progress::new(jobs);
             while let Ok(first) = received.recv() {
                 for update in std::iter::once(first).chain(received.try_iter().take(64)) {
                     match update {

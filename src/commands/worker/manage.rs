@@ -13,7 +13,7 @@ use crate::display::{self, local_time, plain};
 pub enum Command {
     /// List the workers that have joined
     List(Common),
-    /// Let a worker finish its runs, and give it no others until it is resumed or restarted
+    /// Let a worker finish its runs, and give it no others but pinned ones, until it is resumed or restarted
     Drain(OnWorker),
     /// Give a drained worker new runs again
     Resume(OnWorker),

@@ -86,7 +86,6 @@ impl Attempts {
         terms: Terms,
         stop: &watch::Receiver<Option<Stop>>,
     ) -> Result<JobSpec, Outcome> {
-        open.ready.get_or_try_init(|| self.ready_directory(assignment, open, terms, stop)).await?;
         let cannot = |cause| format!("cannot read the job's properties: {cause}");
         let decoded = match &assignment.job {
             JobPayload::Inline(bytes) => message::decode(bytes),
@@ -96,12 +95,15 @@ impl Attempts {
                 message::decode(&bytes)
             }
         };
-        decoded.map_err(|cause| Outcome::failed(cannot(cause)))
+        let spec = decoded.map_err(|cause| Outcome::failed(cannot(cause)))?;
+        open.ready.get_or_try_init(|| self.ready_directory(assignment, &spec, open, terms, stop)).await?;
+        Ok(spec)
     }
 
     async fn ready_directory(
         self: &Arc<Self>,
         assignment: &Assignment,
+        spec: &JobSpec,
         open: &Arc<Open>,
         terms: Terms,
         stop: &watch::Receiver<Option<Stop>>,
@@ -122,13 +124,19 @@ impl Attempts {
         let archive = fetch(wanted).await?;
         let earlier = if let Some(blob) = held { Some(fetch(blob).await?) } else { None };
         // A kill does not interrupt this, or the run's next job would race with what is left of it.
+        let owner = self.runner.owner_for(spec, &assignment.proxy_users, &terms.limits);
         let (this, open) = (self.clone(), open.clone());
         let filled = spawn_blocking(move || {
             match earlier {
-                Some(earlier) => {
-                    upgrade::upgrade(&this.runner, &open.directory, &earlier.path, &archive.path, &terms.limits)?
-                }
-                None => this.runner.fill(&open.directory, &archive.path, &terms.limits)?,
+                Some(earlier) => upgrade::upgrade(
+                    &this.runner,
+                    &open.directory,
+                    &earlier.path,
+                    &archive.path,
+                    owner.as_ref(),
+                    &terms.limits,
+                )?,
+                None => this.runner.fill(&open.directory, &archive.path, owner.as_ref(), &terms.limits)?,
             }
             upgrade::record_archive(&open.directory, wanted)
         });

@@ -38,6 +38,7 @@ use crate::runner::{Runner, RunnerSettings, Stop, StopSwitch};
 
 /// A start is reported after this long, unless the result gets there first. Short jobs then cost one message.
 const START_REPORT_DELAY: Duration = Duration::from_millis(25);
+const COMPLAIN_AFTER_HEARTBEATS: u32 = 4;
 /// How long a worker that has stopped its jobs waits for their results to be acknowledged. The journal keeps the rest.
 const LAST_WORDS_WAIT: Duration = Duration::from_secs(3);
 
@@ -69,6 +70,8 @@ pub struct Worker {
     releases: HashMap<DirectoryName, Option<Duration>>,
     /// A heartbeat is due.
     beat: bool,
+    /// Heartbeats since the last lease.
+    unanswered: u32,
     journal: Journal,
     tasks: JoinSet<()>,
     folder: Folder,
@@ -110,6 +113,7 @@ impl Worker {
             switches: HashMap::new(),
             releases: HashMap::new(),
             beat: false,
+            unanswered: 0,
             journal,
             tasks,
             folder,
@@ -143,6 +147,7 @@ impl Worker {
                 Some(ended) = self.tasks.join_next() => ended?,
                 _ = heartbeats.tick() => {
                     self.beat = true;
+                    self.count_unanswered();
                     if self.attempts.directories.start_sweep() {
                         self.tasks.spawn(self.attempts.clone().sweep());
                     }
@@ -183,6 +188,15 @@ impl Worker {
         }
     }
 
+    fn count_unanswered(&mut self) {
+        self.unanswered += 1;
+        match self.session.lease_until().map(|until| until.saturating_sub(uptime()).as_secs()) {
+            _ if self.unanswered != COMPLAIN_AFTER_HEARTBEATS => {}
+            Some(left) => tracing::warn!("no scheduler answers; jobs go on for up to {left} s"),
+            None => tracing::warn!("no scheduler answers yet; is one running, with the same broker and namespace?"),
+        }
+    }
+
     fn stop_jobs(&mut self) {
         self.session.stop();
         self.switches.values().for_each(|switch| flip(switch, Stop::WorkerStops));
@@ -191,13 +205,18 @@ impl Worker {
     async fn act(&mut self, action: Action) {
         match action {
             Action::Registered(id) => tracing::info!("joined the fleet as worker {id}"),
-            Action::Lease { until, grace } => self.attempts.runner.set_lease(until, grace).await,
+            Action::Lease { until, grace } => {
+                if std::mem::take(&mut self.unanswered) >= COMPLAIN_AFTER_HEARTBEATS {
+                    tracing::info!("a scheduler answers");
+                }
+                self.attempts.runner.set_lease(until, grace).await;
+            }
             Action::Start(assignment, terms) => {
                 let (switch, stop) = watch::channel(None);
                 self.switches.insert(assignment.ticket, switch);
                 self.releases.remove(&assignment.directory);
                 let directory = self.attempts.directories.enter(&assignment.directory, &self.attempts.runner);
-                self.tasks.spawn(self.attempts.clone().run(assignment, directory, terms, stop));
+                self.tasks.spawn(self.attempts.clone().run(*assignment, directory, terms, stop));
             }
             Action::Kill(ticket) => self.switches.get(&ticket).into_iter().for_each(|switch| flip(switch, Stop::Kill)),
             Action::Forget(ticket) => self.journal.result_stored(ticket),

@@ -37,7 +37,7 @@ pub enum Action {
         until: Duration,
         grace: Duration,
     },
-    Start(Assignment, Terms),
+    Start(Box<Assignment>, Terms),
     Kill(Ticket),
     /// The leader has stored this result.
     Forget(Ticket),
@@ -110,7 +110,7 @@ impl Session {
             if let Some(terms) = terms.filter(|_| self.is_new(assignment.ticket)) {
                 self.seen.insert(assignment.ticket);
                 self.running.insert(assignment.ticket, None);
-                actions.push(Action::Start(assignment, terms));
+                actions.push(Action::Start(assignment.into(), terms));
             }
         }
         actions.extend(orders.release.into_iter().map(Action::Release));
@@ -184,6 +184,11 @@ impl Session {
 
     pub fn stop(&mut self) {
         (self.intake, self.is_stopping) = (Intake::Closed, true);
+    }
+
+    /// When its lease ends, by its uptime.
+    pub fn lease_until(&self) -> Option<Duration> {
+        self.lease.as_ref().map(|lease| lease.until)
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -17,7 +17,7 @@ use weir_shared::job::JobSpec;
 use weir_shared::message::Terms;
 use weir_shared::run::{Binding, Command, Effect, Event, Run, Site};
 
-pub use self::workspace::{Continuation, Workspace};
+pub use self::workspace::Workspace;
 use crate::runner::{Job, LogWriter, RunDirectory, Runner, Stop, StopSwitch};
 
 const OUTPUT_PIECE_BYTES: usize = 64 << 10;
@@ -94,7 +94,7 @@ pub async fn run_with_retries(
         if !earlier.wants_retry() {
             return Ok(ended);
         }
-        let spec = earlier.spec().retry(earlier.id(), earlier.successes(), Uuid::new_v4());
+        let spec = earlier.remains().retry(Uuid::new_v4());
         if spec.carried.is_empty() {
             workspace.start_afresh(&settings.terms.limits)?;
         }

@@ -5,28 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
-use weir_shared::ids::RunId;
 use weir_shared::limits::Limits;
 use weir_shared::project;
-use weir_shared::run::{Carried, Run, RunSpec};
+use weir_shared::run::{Remains, Run};
 
 use crate::runner::{RunDirectory, Runner, RunnerSettings, remove_tree, upgrade};
 
 const LOCK: &str = "weir.lock";
 const RECORD: &str = "run.json";
 const ARCHIVE: &str = "project.zip";
-
-/// What a rerun needs of the run before it.
-#[derive(Serialize, Deserialize)]
-pub struct Continuation {
-    pub id: RunId,
-    pub flow: String,
-    pub spec: RunSpec,
-    pub successes: Vec<Carried>,
-    pub has_work_left: bool,
-}
 
 pub struct Workspace {
     pub(super) runner: Arc<Runner>,
@@ -57,6 +45,10 @@ impl Workspace {
         Ok(Self { runner, directory, folder, source: source.into(), lock })
     }
 
+    pub fn holds_a_run(&self) -> bool {
+        self.directory.root().exists()
+    }
+
     pub fn start_afresh(&mut self, limits: &Limits) -> Result<()> {
         if self.lock.is_some() {
             let _ = fs::remove_file(self.folder.join(RECORD));
@@ -64,11 +56,11 @@ impl Workspace {
             self.keep_source(&copy)?;
         }
         self.directory = Arc::new(self.runner.directory(self.folder.join("run")));
-        self.runner.fill(&self.directory, &self.source, limits).map_err(|cause| anyhow!(cause))
+        self.runner.fill(&self.directory, &self.source, None, limits).map_err(|cause| anyhow!(cause))
     }
 
     /// The run that ended here last.
-    pub fn earlier_run(&self) -> Result<Continuation> {
+    pub fn earlier_run(&self) -> Result<Remains> {
         let record = fs::read(self.folder.join(RECORD))
             .with_context(|| format!("no run has ended in {}", self.folder.display()))?;
         serde_json::from_slice(&record).with_context(|| format!("{} is damaged", self.folder.join(RECORD).display()))
@@ -78,7 +70,7 @@ impl Workspace {
     pub fn go_on(&mut self, limits: &Limits) -> Result<()> {
         ensure!(self.directory.project().is_dir(), "the earlier run's files are gone from {}", self.folder.display());
         let copy = self.copy_source(limits)?;
-        upgrade::upgrade(&self.runner, &self.directory, &self.folder.join(ARCHIVE), &copy, limits)
+        upgrade::upgrade(&self.runner, &self.directory, &self.folder.join(ARCHIVE), &copy, None, limits)
             .map_err(|cause| anyhow!(cause))?;
         // If this run is cut off, nothing is known of what it did, and the old record would repeat that work.
         fs::remove_file(self.folder.join(RECORD))?;
@@ -104,11 +96,8 @@ impl Workspace {
         if self.lock.is_none() {
             return Ok(());
         }
-        let (flow, spec) = (run.plan().flow().name.clone(), run.spec().clone());
-        let record =
-            Continuation { id: run.id(), flow, spec, successes: run.successes(), has_work_left: run.has_work_left() };
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        serde_json::to_writer(std::io::BufWriter::new(&mut file), &record)?;
+        serde_json::to_writer(std::io::BufWriter::new(&mut file), &run.remains())?;
         file.persist(self.folder.join(RECORD))?;
         Ok(())
     }

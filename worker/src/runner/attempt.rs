@@ -94,7 +94,7 @@ impl Runner {
         }
         on_start();
         let key = JobKey { directory: directory.number, attempt: self.next_number() };
-        Ok(Running { job, launch: &launch, guardian, key, log, left_nothing: false }.to_its_end(files).await)
+        Ok(Running { job, launch: &launch, guardian, key, log, left_nothing: false }.finish(files).await)
     }
 }
 
@@ -147,7 +147,7 @@ enum Ending {
 }
 
 impl Running<'_> {
-    async fn to_its_end(mut self, files: JobFiles) -> Outcome {
+    async fn finish(mut self, files: JobFiles) -> Outcome {
         let launch = self.launch;
         let deadline = launch.timeout.and_then(|timeout| Instant::now().checked_add(timeout.unsigned_abs()));
         for (number, argv) in launch.commands.iter().enumerate() {

@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use walkdir::WalkDir;
 use weir_shared::ids::AttemptId;
+use weir_shared::job::{JobSpec, Resolver};
 use weir_shared::limits::Limits;
 use weir_shared::project;
 
@@ -37,8 +38,22 @@ impl Runner {
         }
     }
 
+    /// The account that a job will run as. The run's files are given to its first job's, since only an owner can `chmod`.
+    pub(crate) fn owner_for(&self, spec: &JobSpec, proxy_users: &[String], limits: &Limits) -> Option<Account> {
+        self.shared_group()?;
+        let time = spec.time.in_tz(&spec.zone).ok()?;
+        let asked = Resolver::new(&spec.properties, &time, limits).get("user.to.proxy").ok()?;
+        self.settings.accounts.choose(asked.as_deref().map(str::trim), &spec.submitted_by, proxy_users).ok()?
+    }
+
     /// Makes `directory` from a project's folder or zip, in place of anything that was there. Blocks.
-    pub fn fill(&self, directory: &RunDirectory, source: &Path, limits: &Limits) -> Result<(), String> {
+    pub fn fill(
+        &self,
+        directory: &RunDirectory,
+        source: &Path,
+        owner: Option<&Account>,
+        limits: &Limits,
+    ) -> Result<(), String> {
         let root = &directory.root;
         let cannot = |error: io::Error| format!("cannot make the run's directory {}: {error}", root.display());
         let fill = || {
@@ -47,7 +62,8 @@ impl Runner {
             ["project", "files", "logs"].iter().try_for_each(|name| fs::create_dir(root.join(name))).map_err(cannot)?;
             project::unpack(source, &directory.project(), limits).map_err(|fault| fault.to_string())?;
             match &self.settings.accounts.job_account {
-                Some(account) => hand_over(root, account, self.shared_group().is_some()).map_err(cannot),
+                Some(account) => hand_over(root, owner.unwrap_or(account).uid, account, self.shared_group().is_some())
+                    .map_err(cannot),
                 None => Ok(()),
             }
         };
@@ -56,14 +72,14 @@ impl Runner {
 }
 
 /// The root opens last, so no job can reach the tree while it changes hands.
-fn hand_over(root: &Path, account: &Account, is_shared: bool) -> io::Result<()> {
+fn hand_over(root: &Path, owner: u32, account: &Account, is_shared: bool) -> io::Result<()> {
     for entry in WalkDir::new(root.join("project")) {
         let entry = entry?;
-        lchown(entry.path(), Some(account.uid), Some(account.gid))?;
+        lchown(entry.path(), Some(owner), Some(account.gid))?;
         if is_shared && !entry.path_is_symlink() {
-            let owner = entry.metadata()?.mode() & 0o700;
+            let rights = entry.metadata()?.mode() & 0o700;
             let inherit_group = if entry.file_type().is_dir() { 0o2000 } else { 0 };
-            fs::set_permissions(entry.path(), Permissions::from_mode(inherit_group | owner | owner >> 3))?;
+            fs::set_permissions(entry.path(), Permissions::from_mode(inherit_group | rights | rights >> 3))?;
         }
     }
     for (path, mode) in [(root.join("files"), 0o1770), (root.join("logs"), 0o750), (root.into(), 0o750)] {

@@ -15,6 +15,7 @@ use weir_shared::message::{Blob, BlobHasher};
 use weir_shared::project;
 
 use super::{RunDirectory, Runner, remove_tree};
+use crate::account::Account;
 
 /// A link whose target names the archive. A directory without it was never finished, or is not to be trusted.
 const RECORD: &str = "archive";
@@ -49,6 +50,7 @@ pub fn upgrade(
     directory: &RunDirectory,
     from: &Path,
     to: &Path,
+    owner: Option<&Account>,
     limits: &Limits,
 ) -> Result<(), String> {
     let cannot = |error: io::Error| format!("cannot bring {} to the new version: {error}", directory.root().display());
@@ -60,7 +62,7 @@ pub fn upgrade(
         fs::DirBuilder::new().mode(0o700).create(&scratch).map_err(cannot)?;
         fs::create_dir(&old).map_err(cannot)?;
         project::unpack(from, &old, limits).map_err(|fault| fault.to_string())?;
-        runner.fill(&new, to, limits)?;
+        runner.fill(&new, to, owner, limits)?;
         apply_difference(&old, &new.project(), &directory.project()).map_err(cannot)
     };
     let upgraded = upgrade();

@@ -17,7 +17,7 @@ use super::store::Store;
 use super::{KILL_GRACE, clock, millis};
 
 struct Process {
-    assignment: Assignment,
+    assignment: Box<Assignment>,
     started_at: Option<Duration>,
     /// When it starts, and after that when it ends.
     due_at: Duration,

@@ -190,7 +190,11 @@ impl Layout {
 type LinkEnd = Result<Place, &'static str>;
 
 pub(super) fn too_large(source: &str, excess: &str) -> Diagnostic {
-    Diagnostic::of(source, format!("the project {excess}"), "leave out what its jobs do not need, or raise the limit")
+    Diagnostic::of(
+        source,
+        format!("the project {excess}"),
+        "leave out what its jobs do not need, or raise `max-archive`, `max-unpacked` or `max-entries`",
+    )
 }
 
 /// Splits an entry's name at `/`, and at the `\` that some Windows tools write.

@@ -12,7 +12,7 @@ use super::{Contents, unreadable};
 use crate::limits::Limits;
 use crate::project::diagnostic::{Diagnostic, Size};
 
-const ZIP_AGAIN: &str = "make the zip again, for example with `zip -r project.zip .` in the project's folder";
+const ZIP_AGAIN: &str = "give the project's folder, or a zip of it, as made by `zip -r project.zip .` in that folder";
 
 pub(super) struct Zip {
     reader: Buffered,

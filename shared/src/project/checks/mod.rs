@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod commands;
+mod idle_keys;
 mod memory;
 
 use std::collections::{BTreeMap, HashSet};
@@ -36,6 +37,8 @@ pub(super) fn check_properties(properties: &Properties, report: &mut Report) {
         {
             let message = format!("`{key}` must be a whole number, not {}", Quoted(&property.value));
             let help = if key == keys::RETRIES { "give the number of extra attempts" } else { "give milliseconds" };
+            report.warn(Diagnostic::at(location, message, help));
+        } else if let Some((message, help)) = idle_keys::check(properties, property) {
             report.warn(Diagnostic::at(location, message, help));
         }
     }
@@ -100,7 +103,7 @@ impl JobChecks {
             let message = format!("{subject} the type {}, which is not built in", Quoted(&job_type));
             let known = SHIPPED_TYPES.iter().copied();
             let help = report.suggest(&job_type, known, "define the type on the workers; without it the job fails");
-            report.warn(Diagnostic::at(&location, message, help));
+            report.warn(Diagnostic { unknown_type: Some(job_type), ..Diagnostic::at(&location, message, help) });
         }
     }
 }

@@ -42,10 +42,13 @@ pub(super) fn check(
         let Some(file) = ends.first().map(|&end| &project.nodes[end].location.file) else { continue };
         let Extent { nesting, jobs_at_most } = combined(&extents, ends);
         let (excess, help) = if nesting > limits.nesting {
-            (format!("embeds flows {nesting} deep; the limit is {}", limits.nesting), "flatten it, or raise the limit")
+            (
+                format!("embeds flows {nesting} deep; the limit is {}", limits.nesting),
+                "flatten it, or raise `max-nesting`",
+            )
         } else if jobs_at_most > limits.jobs && counter.count(flow, file)? > limits.jobs {
             let excess = format!("has more than {} jobs, counting each use of an embedded flow", limits.jobs);
-            (excess, "split it into several flows, or raise the limit")
+            (excess, "split it into several flows, or raise `max-jobs`")
         } else {
             continue;
         };

@@ -162,16 +162,64 @@ fn a_flow_is_retried_as_often_as_it_asks_and_never_after_a_kill() {
     first.fail("b");
     assert!(first.run.wants_retry());
 
-    let spec = first.run.spec().retry(RunId(7), first.run.successes(), Uuid::max());
+    let spec = first.run.remains().retry(Uuid::max());
     let mut second = Scenario::begin(Run::new(RunId(8), first.run.plan().clone(), spec, Arc::default()));
     assert_eq!(second.start_all(), ["b"]);
     assert_eq!(second.sees("b", "rows").unwrap(), "3");
     assert_eq!(second.sees("b", "azkaban.flow.executionsource").unwrap(), "retry");
     second.fail("b");
     assert!(!second.run.wants_retry());
-    assert_eq!(second.run.successes()[0].reason, "done in run 7");
+    assert_eq!(second.run.remains().retry(Uuid::nil()).carried[0].reason, "done in run 7");
 
     let mut killed = Scenario::with(nodes, options);
     killed.ask(Command::Cancel).unwrap();
     assert!(killed.run.is_finished() && !killed.run.wants_retry());
+}
+
+#[test]
+fn a_rerun_redoes_what_succeeded_on_partial_input_unless_told_that_it_is_done() {
+    let mut first = Scenario::new(
+        "{job: eu}, {job: us}, {job: merge, after: [eu, us], condition: all_done}, {job: publish, after: [merge]}",
+    );
+    first.succeed("eu");
+    first.fail("us");
+    first.output("merge", &[("rows", "3")]);
+    first.fail("publish");
+    let rerun = |done| {
+        let (spec, warnings) = first
+            .run
+            .remains()
+            .rerun(first.run.plan(), Rerun { user: "admin", done: values(done), params: Values::new() }, Uuid::nil())
+            .unwrap();
+        (spec.carried.into_iter().map(|job| (job.job, job.outputs.is_some())).collect::<Vec<_>>(), warnings.concat())
+    };
+    let (carried, warning) = rerun(&[]);
+    assert!(carried == [("eu".into(), false)] && warning.ends_with("run again: `merge`"));
+    assert_eq!(rerun(&[("merge", "")]), (vec![("eu".into(), false), ("merge".into(), true)], String::new()));
+    assert_eq!(rerun(&[("us", "")]).0, [("eu".into(), false), ("merge".into(), true), ("us".into(), false)]);
+}
+
+#[test]
+fn a_rerun_on_another_version_keeps_the_defaults_that_the_first_run_had() {
+    let mut first = Scenario::of(plan("param.override.dt: old", "{job: a}"), Default::default(), Site::default());
+    first.fail("a");
+    let newer = plan("param.override.dt: new, param.override.added: new", "{job: a}");
+    let spec = first
+        .run
+        .remains()
+        .retry(Uuid::nil())
+        .on_version(&newer, first.run.spec().version.clone(), &Arc::default())
+        .unwrap();
+    assert_eq!(spec.options.params, values(&[("added", "new"), ("dt", "old")]));
+}
+
+#[test]
+fn retry_settings_among_a_projects_own_properties_do_nothing() {
+    let mut run = Scenario::of(
+        plan("flow.retry.statuses: FAILED, flow.max.retries: 9", "{job: a}"),
+        Default::default(),
+        Site::default(),
+    );
+    run.fail("a");
+    assert!(!run.run.wants_retry());
 }

@@ -152,7 +152,7 @@ impl Fleet {
             90..94 => self.was_reopened |= run.ask(Command::RetryFailed).is_ok(),
             94..97 => self.was_reopened |= run.ask(Command::MarkDone { job, note: String::new() }).is_ok(),
             97..99 => drop(run.ask(Command::KillJob { job })),
-            99 if pick % 2 == 0 => drop(run.ask(Command::Cancel)),
+            99 if pick.is_multiple_of(2) => drop(run.ask(Command::Cancel)),
             99 => {
                 run.apply(Event::Abandoned { reason: "gone".into() }).unwrap();
                 self.live.clear();
