@@ -42,6 +42,15 @@ number!(
     Ticket(i64)
 );
 
+number!(
+    /// A schedule of a flow.
+    ScheduleId(i32)
+);
+number!(
+    /// A series of runs over past dates.
+    BackfillId(i32)
+);
+
 impl NodeId {
     pub fn index(self) -> usize {
         self.0 as usize

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use weir_shared::api::{EventView, Why, WorkerState};
 use weir_shared::ids::{AttemptId, NodeId, RunId, WorkerId};
 use weir_shared::message::{Blob, DirectoryName, LogEnd, Machine, Notice, SessionId};
+use weir_shared::occurrence::Occurrence;
 use weir_shared::run::{Attempt, Command, JobCounts, Labels, Plan, Progress, RunSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -125,6 +126,7 @@ pub struct Batch {
     pub workers: BTreeMap<WorkerId, WorkerRecord>,
     pub job_blobs: Vec<(RunId, Blob, Bytes)>,
     pub retries: Vec<RunId>,
+    pub occurrences: Vec<Occurrence>,
     /// Kept directories that their workers no longer have.
     pub gone: Vec<(WorkerId, DirectoryName)>,
     pub notices: Vec<(SessionId, Notice)>,
@@ -142,6 +144,7 @@ impl Batch {
             && self.workers.is_empty()
             && self.job_blobs.is_empty()
             && self.retries.is_empty()
+            && self.occurrences.is_empty()
             && self.gone.is_empty())
     }
 

@@ -7,7 +7,7 @@ use weir_shared::message::PIECE_BYTES;
 use super::attempts::AttemptRow;
 use super::events::EventRow;
 use super::runs::ChangeRow;
-use super::{CHANNEL, blobs, requests, retries, runs, workers};
+use super::{CHANNEL, blobs, occurrences, requests, retries, runs, workers};
 use crate::engine::Batch;
 
 /// More rows than this go in several statements, which keeps each within what Postgres accepts.
@@ -107,6 +107,9 @@ async fn write(
 async fn write_rare(connection: &mut PgConnection, batch: &Batch) -> Result<()> {
     if !batch.workers.is_empty() {
         workers::save(&mut *connection, batch.workers.values()).await?;
+    }
+    if !batch.occurrences.is_empty() {
+        occurrences::add(&mut *connection, &batch.occurrences).await?;
     }
     if !batch.gone.is_empty() {
         runs::forget_directories(&mut *connection, &batch.gone).await?;

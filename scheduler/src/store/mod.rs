@@ -5,6 +5,7 @@ pub mod batch;
 pub mod blobs;
 pub mod events;
 pub mod log_chunks;
+pub mod occurrences;
 pub mod projects;
 pub mod requests;
 pub mod retries;
