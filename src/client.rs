@@ -95,6 +95,12 @@ pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// A query of the pairs that have a value.
+pub fn query<const PAIRS: usize>(pairs: [(&str, Option<String>); PAIRS]) -> String {
+    let pairs = pairs.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", escape(&value?))));
+    pairs.collect::<Vec<_>>().join("&")
+}
+
 pub struct LogPiece {
     pub attempt: u32,
     pub bytes: Vec<u8>,

@@ -14,7 +14,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    cron, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload, validate, why, worker,
+    cron, events, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload, validate, why,
+    worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -58,6 +59,8 @@ enum Command {
     Logs(logs::Args),
     /// Go on from a finished run's failures, as a new run
     Rerun(rerun::Args),
+    /// Print or follow the changes of runs, jobs, workers, firings and SLAs
+    Events(events::Args),
     #[command(flatten)]
     Steer(steer::Steer),
     #[command(name = weir_worker::guardian::SUBCOMMAND, hide = true)]
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Command::Why(args) => why::main(&args),
         Command::Logs(args) => logs::main(&args),
         Command::Rerun(args) => rerun::main(args),
+        Command::Events(args) => events::main(&args),
         Command::Steer(steer) => steer::main(steer),
         Command::Guardian => weir_worker::guardian::serve(),
         Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),

@@ -35,6 +35,7 @@ pub struct Server {
     uri: AMQPUri,
     to_leader: ShortString,
     to_workers: ShortString,
+    pub events: ShortString,
 }
 
 impl Server {
@@ -52,7 +53,12 @@ impl Server {
             bail!("the broker namespace must be 1 to 100 letters, digits, `-`, `_` or `.`");
         }
         let exchange = |name: &str| format!("{namespace}.{name}").into();
-        Ok(Self { uri, to_leader: exchange("to-leader"), to_workers: exchange("to-workers") })
+        Ok(Self {
+            uri,
+            to_leader: exchange("to-leader"),
+            to_workers: exchange("to-workers"),
+            events: exchange("events"),
+        })
     }
 
     pub async fn check(&self) -> Result<()> {
@@ -60,7 +66,7 @@ impl Server {
         Ok(connection.close(200, "checked".into()).await?)
     }
 
-    async fn connect(&self) -> Result<(Connection, Channel)> {
+    pub async fn connect(&self) -> Result<(Connection, Channel)> {
         let connecting = async {
             let properties = ConnectionProperties::default().with_connection_name("weir".into());
             let connection = Connection::connect_uri(self.uri.clone(), properties).await?;

@@ -3,6 +3,7 @@
 //! Delivery is not promised. A message that cannot go at once is dropped, and the protocol above sends it again.
 
 mod amqp;
+mod events;
 mod local;
 
 use std::marker::PhantomData;
@@ -12,6 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use weir_shared::message::{self, PROTOCOL, SessionId};
+
+pub use self::events::{Publication, Publisher};
 
 /// The most that may wait on one link while the broker is down or slow.
 const UNSENT_BYTES: usize = 32 << 20;
@@ -78,6 +81,14 @@ impl Broker {
         match &self.0 {
             Kind::Amqp(server) => server.check().await,
             Kind::Local(_) => Ok(()),
+        }
+    }
+
+    /// Connects to the exchange of events. Solo has none.
+    pub async fn publisher(&self) -> anyhow::Result<Option<Publisher>> {
+        match &self.0 {
+            Kind::Amqp(server) => Publisher::connect(server).await.map(Some),
+            Kind::Local(_) => Ok(None),
         }
     }
 

@@ -19,6 +19,12 @@ pub enum Topic {
     Ended(RunId),
     /// A run has new events or new output. This one is not passed between schedulers.
     Changed(RunId),
+    /// There are changes that the feed does not hold yet.
+    Unsequenced,
+    /// The feed has grown.
+    Feed,
+    /// There is something new to deliver.
+    Deliveries,
 }
 
 impl Topic {
@@ -30,13 +36,19 @@ impl Topic {
             Self::Answered(request) => format!("answered {}", request.0),
             Self::Ended(run) => format!("ended {run}"),
             Self::Changed(run) => format!("changed {run}"),
+            Self::Unsequenced => "unsequenced 0".into(),
+            Self::Feed => "feed 0".into(),
+            Self::Deliveries => "deliveries 0".into(),
         }
     }
 
     pub fn from_payload(payload: &str) -> Option<Self> {
         let number = payload.split_once(' ')?.1.parse().ok()?;
         let topics = [Self::Requests, Self::Retries, Self::Answered(RequestId(number)), Self::Ended(RunId(number))];
-        topics.into_iter().find(|topic| topic.payload() == payload)
+        topics
+            .into_iter()
+            .chain([Self::Unsequenced, Self::Feed, Self::Deliveries])
+            .find(|topic| topic.payload() == payload)
     }
 
     fn look_every(self) -> Duration {

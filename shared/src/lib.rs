@@ -3,6 +3,7 @@
 pub mod api;
 pub mod condition;
 pub mod cron;
+pub mod feed;
 pub mod ids;
 pub mod job;
 pub mod keys;

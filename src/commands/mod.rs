@@ -1,6 +1,7 @@
 //! A file for each subcommand.
 
 pub mod cron;
+pub mod events;
 mod follow;
 pub mod login;
 pub mod logs;

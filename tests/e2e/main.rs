@@ -6,6 +6,7 @@ mod accounts;
 mod api;
 mod bad_input;
 mod control;
+mod events;
 mod example;
 mod faults;
 mod fleet;

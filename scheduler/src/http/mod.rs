@@ -1,6 +1,7 @@
 //! The REST API. Its OpenAPI document is made from the handlers.
 
 mod extract;
+mod feed;
 mod problem;
 mod projects;
 mod runs;
@@ -66,6 +67,8 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(steering::kill_job))
         .routes(routes!(steering::mark_done))
         .routes(routes!(steering::edit_job))
+        .routes(routes!(feed::read_feed))
+        .routes(routes!(feed::stream_feed))
         .routes(routes!(workers::list_workers))
         .routes(routes!(workers::drain))
         .routes(routes!(workers::resume_worker))

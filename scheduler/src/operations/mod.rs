@@ -2,6 +2,7 @@
 
 mod accounts;
 mod error;
+mod feed;
 mod leader;
 mod logs;
 mod projects;

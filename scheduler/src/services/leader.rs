@@ -17,7 +17,7 @@ use weir_shared::api::WorkerState;
 use weir_shared::ids::{Ticket, WorkerId};
 use weir_shared::message::{Notice, PROTOCOL, Report};
 
-use super::{bulk, inbox, quarantine};
+use super::{bulk, companions, inbox, quarantine};
 use crate::engine::{Batch, Engine, EngineSettings};
 use crate::operations::Operations;
 use crate::signals::Topic;
@@ -98,6 +98,7 @@ async fn lead(operations: &Arc<Operations>, broker: &Broker, settings: EngineSet
     let (reports, outbox) = broker.link(Address::Leader, Lane::Control);
     let mut bulk_service = JoinSet::new();
     bulk_service.spawn(bulk::serve(operations.clone(), broker.link(Address::Leader, Lane::Bulk)));
+    let _companions = companions::start(operations, broker);
     let mut term = Term { operations, db, epoch, engine, reports, outbox, clock, logged };
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -182,6 +183,9 @@ impl Term<'_> {
         batch.notices.iter().for_each(|(session, notice)| self.outbox.send(Address::Worker(*session), notice));
         for topic in topics.into_iter().chain(batch.runs.iter().map(|run| Topic::Changed(run.id))) {
             self.operations.signals.raise(topic);
+        }
+        if !(batch.events.is_empty() && batch.handled.is_empty() && batch.workers.is_empty()) {
+            self.operations.signals.raise(Topic::Unsequenced);
         }
         self.operations.metrics.stored(&batch, began.elapsed());
         self.operations.metrics.workers.set(self.engine.worker_count() as i64);

@@ -1,6 +1,8 @@
 //! What runs in the background, a file for each service.
 
 mod bulk;
+mod companions;
+mod feed;
 mod inbox;
 pub mod leader;
 pub mod listener;

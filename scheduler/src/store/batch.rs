@@ -26,7 +26,7 @@ macro_rules! write_statement {
                      ticket = excluded.ticket, exit_code = excluded.exit_code, reason = excluded.reason,
                      outputs = excluded.outputs, log_length = excluded.log_length, log_tail = excluded.log_tail
              ), event AS (
-                 INSERT INTO events SELECT * FROM unnest($3::events[])
+                 INSERT INTO events SELECT * FROM unnest($3::new_event[])
              ), run AS (
                  UPDATE runs SET
                      status = new.status, reason = new.reason, job_counts = new.job_counts, started_at = new.started_at,

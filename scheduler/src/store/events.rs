@@ -6,9 +6,9 @@ use weir_shared::ids::RunId;
 
 use super::values::{Time, status, text};
 
-/// The columns of `events`, in order.
+/// The fields of `new_event`, in order.
 #[derive(FromRow, Type)]
-#[sqlx(type_name = "events")]
+#[sqlx(type_name = "new_event")]
 pub(super) struct EventRow {
     run_id: i64,
     number: i32,

@@ -4,6 +4,7 @@ pub mod attempts;
 pub mod batch;
 pub mod blobs;
 pub mod events;
+pub mod feed;
 pub mod log_chunks;
 pub mod occurrences;
 pub mod projects;
