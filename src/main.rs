@@ -1,5 +1,6 @@
 //! The `weir` command. Each subcommand is a thin layer over the workspace's crates.
 
+mod alerting;
 mod client;
 mod commands;
 mod config;
@@ -14,8 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    cron, events, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload, validate, why,
-    worker,
+    cron, deliveries, events, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload,
+    validate, webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -61,6 +62,10 @@ enum Command {
     Rerun(rerun::Args),
     /// Print or follow the changes of runs, jobs, workers, firings and SLAs
     Events(events::Args),
+    /// Add, list or remove the webhooks that alerts go to
+    Webhook(webhook::Args),
+    /// Show what came of mail, webhooks and job callbacks, or try them again
+    Deliveries(deliveries::Args),
     #[command(flatten)]
     Steer(steer::Steer),
     #[command(name = weir_worker::guardian::SUBCOMMAND, hide = true)]
@@ -89,6 +94,8 @@ fn main() -> ExitCode {
         Command::Logs(args) => logs::main(&args),
         Command::Rerun(args) => rerun::main(args),
         Command::Events(args) => events::main(&args),
+        Command::Webhook(args) => webhook::main(args),
+        Command::Deliveries(args) => deliveries::main(args),
         Command::Steer(steer) => steer::main(steer),
         Command::Guardian => weir_worker::guardian::serve(),
         Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),

@@ -21,6 +21,7 @@ use weir_shared::message::{HEARTBEAT_EVERY, Intake};
 use weir_worker::account::Accounts;
 use weir_worker::fleet::{Course, DiskLimits, WorkerSettings};
 
+use crate::alerting::AlertChoices;
 use crate::display;
 use crate::options::{MachineSettings, SiteSettings, Size, duration};
 
@@ -68,7 +69,7 @@ pub struct SchedulerChoices {
     /// The site's time zone [default: this machine's at the first start]
     #[arg(long, env = "WEIR_SITE_ZONE", value_name = "ZONE")]
     site_zone: Option<String>,
-    /// The address that people open, for the azkaban.link.* properties
+    /// The address that people open, for links in alerts and the azkaban.link.* properties
     #[arg(long, env = "WEIR_PUBLIC_URL", value_name = "URL")]
     public_url: Option<String>,
     /// How long a worker's jobs go on while it cannot reach a scheduler
@@ -82,6 +83,8 @@ pub struct SchedulerChoices {
     max_runs_per_flow: u32,
     #[command(flatten)]
     site: SiteSettings,
+    #[command(flatten)]
+    alerts: AlertChoices,
 }
 
 fn lease(text: &str) -> Result<Duration, String> {
@@ -101,8 +104,10 @@ impl SchedulerChoices {
         let max_runs_per_flow = self.max_runs_per_flow as usize;
         let engine = EngineSettings { lease, kill_grace: self.site.kill_grace, keep_directories, max_runs_per_flow };
         let site = self.site.site(self.public_url.as_deref())?;
+        let alerts = self.alerts.settings(site.url.clone(), listener.local_addr()?);
         let scheduler =
-            Scheduler::start(SchedulerSettings { database_url, admin_password, zone, site, engine }, broker).await?;
+            Scheduler::start(SchedulerSettings { database_url, admin_password, zone, site, engine, alerts }, broker)
+                .await?;
         if let Some(password) = &scheduler.new_admin_password {
             display::aside(format_args!("Log in as {ADMIN} with the password {password}\nIt is shown only this once."));
         }

@@ -3,6 +3,7 @@
 //! `engine` decides, `store` holds the SQL, `services` run in the background, and `http` is a thin layer over
 //! `operations`.
 
+mod alerts;
 mod catalog;
 mod engine;
 mod http;
@@ -20,6 +21,7 @@ use tokio::net::TcpListener;
 use weir_broker::Broker;
 use weir_shared::run::Site;
 
+pub use self::alerts::AlertSettings;
 pub use self::engine::EngineSettings;
 pub use self::operations::ADMIN;
 use self::operations::Operations;
@@ -33,6 +35,7 @@ pub struct SchedulerSettings {
     pub zone: Option<String>,
     pub site: Site,
     pub engine: EngineSettings,
+    pub alerts: AlertSettings,
 }
 
 pub struct Scheduler {
@@ -48,13 +51,15 @@ impl Scheduler {
     pub async fn start(settings: SchedulerSettings, broker: Broker) -> Result<Self> {
         let find_zone = |name: &str| weir_shared::keys::zone(name).map_err(|cause| anyhow!(cause));
         settings.zone.as_deref().map(find_zone).transpose()?;
+        let courier = alerts::Courier::new(settings.alerts)?;
         let (db, linked) = tokio::join!(store::open(&settings.database_url), broker.check());
         let db = db?;
         linked?;
         let logs = LogStore::open(&settings.database_url).await?;
         let machine = TimeZone::system();
         let zone = store::site::zone(&db, settings.zone.as_deref(), machine.iana_name().unwrap_or("UTC")).await?;
-        let operations = Arc::new(Operations::new(db, logs, settings.site, find_zone(&zone)?, broker.is_local()));
+        let operations =
+            Arc::new(Operations::new(db, logs, settings.site, find_zone(&zone)?, broker.is_local(), courier));
         let new_admin_password = operations.set_up_admin(settings.admin_password).await?;
         tracing::info!("the site's time zone is {zone}");
         Ok(Self { operations, broker, engine: settings.engine, new_admin_password })

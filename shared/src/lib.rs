@@ -1,5 +1,6 @@
 //! Weir's decisions. Nothing here touches a database, a broker or a clock: time is always an argument.
 
+pub mod alert;
 pub mod api;
 pub mod condition;
 pub mod cron;

@@ -1,6 +1,7 @@
 //! A file for each subcommand.
 
 pub mod cron;
+pub mod deliveries;
 pub mod events;
 mod follow;
 pub mod login;
@@ -15,5 +16,6 @@ pub mod status;
 pub mod steer;
 pub mod upload;
 pub mod validate;
+pub mod webhook;
 pub mod why;
 pub mod worker;

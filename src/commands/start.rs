@@ -4,6 +4,7 @@ use weir_shared::ids::WorkerId;
 use weir_shared::run::{Concurrency, PRIORITY_PARAM, RunOptions, WORKER_PARAM};
 
 use super::follow::AfterStart;
+use crate::alerting::MailChoices;
 use crate::client::{Server, escape};
 use crate::options::{RunChoices, one_of};
 
@@ -29,6 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     worker: Option<WorkerId>,
     #[command(flatten)]
+    mail: MailChoices,
+    #[command(flatten)]
     server: Server,
 }
 
@@ -46,6 +49,7 @@ pub fn main(args: Args) -> Result<()> {
         RunOptions { concurrency: args.concurrency, pipeline_level: args.pipeline_level, ..args.choices.into() };
     options.params.extend(args.priority.map(|priority| (PRIORITY_PARAM.into(), priority.to_string())));
     options.params.extend(args.worker.map(|worker| (WORKER_PARAM.into(), worker.to_string())));
+    args.mail.apply(&mut options);
     let accepted = client.post(&format!("{project}/flows/{}/runs", escape(&flow)), &options)?;
     args.after.carry_out(client, &accepted)
 }

@@ -3,6 +3,7 @@
 //! They are one test binary, because each takes a while to link.
 
 mod accounts;
+mod alerts;
 mod api;
 mod bad_input;
 mod control;

@@ -1,5 +1,6 @@
 //! The REST API. Its OpenAPI document is made from the handlers.
 
+mod alerts;
 mod extract;
 mod feed;
 mod problem;
@@ -69,6 +70,10 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(steering::edit_job))
         .routes(routes!(feed::read_feed))
         .routes(routes!(feed::stream_feed))
+        .routes(routes!(alerts::list_webhooks, alerts::add_webhook))
+        .routes(routes!(alerts::remove_webhook))
+        .routes(routes!(alerts::list_deliveries))
+        .routes(routes!(alerts::retry_delivery))
         .routes(routes!(workers::list_workers))
         .routes(routes!(workers::drain))
         .routes(routes!(workers::resume_worker))

@@ -1,6 +1,8 @@
 //! Everything that a user can ask of a scheduler. Each interface is a thin layer over these.
 
 mod accounts;
+mod alerting;
+mod callbacks;
 mod error;
 mod feed;
 mod leader;
@@ -9,6 +11,7 @@ mod projects;
 mod reading;
 mod rerun;
 mod runs;
+mod webhooks;
 mod workers;
 
 use std::sync::Arc;
@@ -22,6 +25,7 @@ pub use self::accounts::{ADMIN, User};
 pub use self::error::{Error, Result};
 pub use self::leader::Delivery;
 pub use self::logs::LogQuery;
+use crate::alerts::Courier;
 use crate::catalog::Catalog;
 use crate::metrics::Metrics;
 use crate::signals::Signals;
@@ -33,6 +37,7 @@ pub struct Operations {
     pub site: Arc<Site>,
     pub signals: Signals,
     pub metrics: Metrics,
+    pub courier: Courier,
     zone: TimeZone,
     is_solo: bool,
     catalog: Catalog,
@@ -42,13 +47,14 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub fn new(db: PgPool, logs: LogStore, site: Site, zone: TimeZone, is_solo: bool) -> Self {
+    pub fn new(db: PgPool, logs: LogStore, site: Site, zone: TimeZone, is_solo: bool, courier: Courier) -> Self {
         Self {
             db,
             logs,
             site: site.into(),
             signals: Signals::default(),
             metrics: Metrics::default(),
+            courier,
             zone,
             is_solo,
             catalog: Catalog::default(),

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use weir_broker::Broker;
 
-use super::feed;
+use super::{alerts, deliveries, feed};
 use crate::operations::Operations;
 
 /// They stop when the set is dropped.
@@ -20,6 +20,8 @@ pub fn start(operations: &Arc<Operations>, broker: &Broker) -> JoinSet<()> {
         tokio::join!(
             keep_running("ordering events", || feed::sequence(&operations)),
             keep_running("publishing events", || feed::publish(&operations, &broker)),
+            keep_running("making alerts", || alerts::run(&operations)),
+            keep_running("delivering alerts", || deliveries::run(&operations)),
         );
     });
     set

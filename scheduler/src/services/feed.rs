@@ -25,8 +25,12 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 const DATABASE_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) async fn promptly<T>(query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    within(DATABASE_WAIT, query).await
+}
+
+pub(super) async fn within<T>(wait: Duration, query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
     let late = |_| std::io::Error::new(std::io::ErrorKind::TimedOut, "Postgres does not answer");
-    timeout(DATABASE_WAIT, query).await.map_err(late)?
+    timeout(wait, query).await.map_err(late)?
 }
 
 pub async fn sequence(operations: &Operations) -> Result<Infallible> {

@@ -1,7 +1,9 @@
 //! What runs in the background, a file for each service.
 
+mod alerts;
 mod bulk;
 mod companions;
+mod deliveries;
 mod feed;
 mod inbox;
 pub mod leader;

@@ -1,5 +1,6 @@
 //! Attempts of jobs, and passages of embedded flows.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -114,4 +115,25 @@ pub async fn with_log(
     );
     let row = row.bind(run.0).bind(node.0 as i32).bind(number.map(i64::from)).fetch_optional(db).await?;
     row.map(|row| row.split().map(|(_, attempt, log)| (attempt, log))).transpose()
+}
+
+/// Every attempt of these nodes.
+pub async fn of_nodes(db: impl PgExecutor<'_>, run: RunId, nodes: &BTreeSet<NodeId>) -> Result<Vec<(NodeId, Attempt)>> {
+    let rows = sqlx::query_as::<_, AttemptRow>("SELECT * FROM attempts WHERE run_id = $1 AND node = ANY ($2)");
+    let rows = rows.bind(run.0).bind(Vec::from_iter(nodes.iter().map(|node| node.0 as i32))).fetch_all(db).await?;
+    rows.into_iter().map(|row| row.split().map(|(node, attempt, _)| (node, attempt))).collect()
+}
+
+/// Nodes whose last attempt failed or was killed. Those that a worker had come first, and the failed before the killed.
+pub async fn failed(
+    db: impl PgExecutor<'_>,
+    run: RunId,
+    most: usize,
+) -> Result<Vec<(NodeId, Attempt, Option<LogEnd>)>> {
+    let rows = sqlx::query_as::<_, AttemptRow>(
+        "SELECT * FROM attempts this WHERE run_id = $1 AND status IN ('FAILED', 'KILLED')
+         AND NOT EXISTS (SELECT FROM attempts WHERE run_id = $1 AND node = this.node AND attempt > this.attempt)
+         ORDER BY worker_id IS NULL, status, ended_at LIMIT $2",
+    );
+    rows.bind(run.0).bind(most as i64).fetch_all(db).await?.into_iter().map(AttemptRow::split).collect()
 }

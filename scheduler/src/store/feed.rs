@@ -55,6 +55,8 @@ pub async fn extend(db: impl PgExecutor<'_>, most: i64) -> Result<i64> {
 pub struct Entry {
     pub position: i64,
     pub at: Timestamp,
+    /// Absent for a worker.
+    pub project_id: Option<i32>,
     pub change: Change,
 }
 
@@ -69,6 +71,7 @@ struct EntryRow {
     attempt: Option<i32>,
     status: Option<String>,
     detail: Option<String>,
+    project_id: Option<i32>,
     project: Option<String>,
     flow: Option<String>,
     version: Option<i32>,
@@ -81,13 +84,15 @@ impl EntryRow {
         let status = self.status.as_deref().map(status).transpose()?;
         let position = self.position;
         Ok(match self.body.as_deref().map(from_json).transpose()? {
-            Some(Body::Worker(at, change)) => Some(Entry { position, at, change: Change::Worker(change) }),
-            Some(Body::Flow(Occurrence { project, flow, at, what, .. })) => {
+            Some(Body::Worker(at, change)) => {
+                Some(Entry { position, at, project_id: None, change: Change::Worker(change) })
+            }
+            Some(Body::Flow(Occurrence { project_id, project, flow, at, what })) => {
                 let change = match what {
                     What::Firing(firing) => Change::Firing { project, flow, firing },
                     What::SlaMissed(missed) => Change::Sla { project, flow, missed },
                 };
-                Some(Entry { position, at, change })
+                Some(Entry { position, at, project_id: Some(project_id), change })
             }
             None => self.of_a_run(status),
         })
@@ -106,7 +111,12 @@ impl EntryRow {
             status,
             detail: self.detail,
         };
-        Some(Entry { position: self.position, at: self.at?.0, change: Change::Run(change) })
+        Some(Entry {
+            position: self.position,
+            at: self.at?.0,
+            project_id: self.project_id,
+            change: Change::Run(change),
+        })
     }
 }
 

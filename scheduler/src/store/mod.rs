@@ -3,6 +3,7 @@
 pub mod attempts;
 pub mod batch;
 pub mod blobs;
+pub mod deliveries;
 pub mod events;
 pub mod feed;
 pub mod log_chunks;
@@ -15,6 +16,7 @@ pub mod site;
 pub mod users;
 mod values;
 pub mod versions;
+pub mod webhooks;
 pub mod workers;
 
 use std::time::Duration;

@@ -87,6 +87,16 @@ pub async fn unfinished(db: impl PgExecutor<'_>) -> Result<Vec<RunId>> {
     Ok(ids)
 }
 
+/// Of a flow's latest 10,000 runs: how many have ended since then, and how many of those did not succeed.
+pub async fn ended_since(db: impl PgExecutor<'_>, project_id: i32, flow: &str, since: Timestamp) -> Result<(i64, i64)> {
+    let counted = sqlx::query_as(
+        "SELECT count(*), count(*) FILTER (WHERE status <> 'SUCCEEDED') FROM (
+             SELECT status, ended_at FROM runs WHERE project_id = $1 AND flow = $2 ORDER BY id DESC LIMIT 10000
+         ) AS latest WHERE ended_at >= $3",
+    );
+    counted.bind(project_id).bind(flow).bind(Time(since)).fetch_one(db).await
+}
+
 /// The project, version and flow that a run is of.
 pub async fn flow_of(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<(i32, i32, String)>> {
     sqlx::query_as("SELECT project_id, version, flow FROM runs WHERE id = $1").bind(id.0).fetch_optional(db).await

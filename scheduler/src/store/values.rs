@@ -48,6 +48,11 @@ pub fn status(name: &str) -> sqlx::Result<Status> {
     name.parse().map_err(|_| sqlx::Error::Decode(format!("unknown status {name:?}").into()))
 }
 
+/// The variant of an enum that has this name.
+pub fn named<T: std::str::FromStr>(name: &str) -> sqlx::Result<T> {
+    name.parse().map_err(|_| sqlx::Error::Decode(format!("unknown name {name:?}").into()))
+}
+
 pub fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("stored types have only string keys")
 }

@@ -44,6 +44,12 @@ pub async fn add(
     .map(drop)
 }
 
+/// The newest version that has this flow.
+pub async fn newest_with(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<Option<i32>> {
+    let found = sqlx::query_scalar("SELECT max(version) FROM versions WHERE project_id = $1 AND $2 = ANY (flows)");
+    found.bind(project_id).bind(flow).fetch_one(db).await
+}
+
 pub async fn load(db: impl PgExecutor<'_>, project_id: i32, version: i32) -> Result<(VersionFacts, Blob, Definition)> {
     let row = sqlx::query_as(
         "SELECT name, uploaded_by, uploaded_at, archive_hash, archive_length, definition

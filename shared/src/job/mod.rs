@@ -24,6 +24,6 @@ pub use numbers::memory_bytes;
 pub use outputs::parse_outputs;
 pub use prepare::{Host, Launch, prepare};
 pub use resolver::Resolver;
-pub use secrets::is_secret_key;
+pub use secrets::{MASK, Secrets, is_secret_key};
 pub use spec::JobSpec;
 pub use types::{JobTypes, SHIPPED_TYPES, is_shipped_type};

@@ -1,6 +1,12 @@
 //! Tells which keys probably hold a password, so that logs and errors can leave their values out.
 
-pub(super) const MASK: &str = "********";
+use std::collections::BTreeSet;
+
+use super::Resolver;
+
+pub const MASK: &str = "********";
+/// A shorter value would be found all over ordinary text.
+const SHORTEST_SECRET: usize = 4;
 
 /// Telling wherever they appear in a key.
 const FRAGMENTS: &[&str] =
@@ -36,6 +42,37 @@ pub(super) fn looks_secret(value: &str) -> bool {
         || value.split(' ').any(|word| word.starts_with("--") && is_secret_key(word))
 }
 
+/// Values to keep out of text that leaves Weir.
+#[derive(Default)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    /// Adds the values of keys that are named like passwords. Line by line, since a text may hold only a part of one.
+    pub(crate) fn learn(&mut self, resolver: &mut Resolver<'_>) {
+        for property in resolver.properties().iter().filter(|property| is_secret_key(&property.key)) {
+            let value = resolver.get(&property.key).ok().flatten().unwrap_or_else(|| property.value.clone());
+            self.0.extend(value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET).map(Into::into));
+        }
+    }
+
+    /// Masks the known values, and any word that carries a password by the look of it.
+    pub fn conceal(&self, text: &str) -> String {
+        // Backwards, so that a value goes before another that it starts with.
+        let text = self.0.iter().rev().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+        let mut follows_option = false;
+        let conceal = |piece: &str| {
+            let word = piece.trim_end();
+            if word.is_empty() {
+                return piece.to_owned();
+            }
+            let is_option = word.starts_with("--") && !word.contains('=');
+            let is_secret = std::mem::replace(&mut follows_option, is_option && is_secret_key(word));
+            if is_secret || !is_option && looks_secret(word) { piece.replace(word, MASK) } else { piece.to_owned() }
+        };
+        text.split_inclusive(char::is_whitespace).map(conceal).collect()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -48,6 +85,13 @@ mod tests {
         for key in ["command", "bypass.cache", "author", "partition.key", "max_x", "密码", ""] {
             assert!(!is_secret_key(key), "{key}");
         }
+    }
+
+    #[test]
+    fn known_values_and_words_that_carry_passwords_are_concealed() {
+        let secrets = Secrets(["open".into(), "opensesame".into()].into());
+        let text = "said opensesame\nsqoop --password  pw --table t postgres://me:pw@db/x token=1 end";
+        assert_eq!(secrets.conceal(text).replace(MASK, "*"), "said *\nsqoop --password  * --table t * * end");
     }
 
     #[test]

@@ -240,6 +240,7 @@ impl Run {
             )));
         }
         let keys: Vec<&str> = properties.keys().map(String::as_str).collect();
+        // `edit_of` reads this back, for the mail about edits.
         let text = format!("{user} set {}", keys.join(", "));
         self.spec.edits.entry(job).or_default().extend(properties);
         self.effects.extend([Effect::Edited, Effect::Note { node: Some(node), text, at: now }]);

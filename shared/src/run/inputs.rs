@@ -74,7 +74,7 @@ impl Run {
         }
     }
 
-    fn immediate_flow(&self, node: NodeId) -> &str {
+    pub(super) fn immediate_flow(&self, node: NodeId) -> &str {
         match self.plan.container(node).and_then(|flow| self.plan.definition(flow).embeds) {
             Some(flow) => &self.plan.project().flows[flow].name,
             None => &self.plan.flow().name,

@@ -6,6 +6,7 @@ mod advance;
 mod control;
 mod inputs;
 mod needs;
+mod notices;
 mod options;
 mod plan;
 mod record;
@@ -17,6 +18,9 @@ mod tests;
 mod waits;
 
 pub use needs::{Labels, NeedId, Needs};
+pub use notices::{
+    CALLBACK_PREFIX, CALLBACKS_PER_EVENT, Callback, MailList, callback_events, edit_of, may_have_callbacks, recipients,
+};
 pub use options::{
     Concurrency, FAILURE_ACTION, FailureAction, FlowRetry, PARAMETER_ONLY, PRIORITY_PARAM, RunOptions, Settings,
     WORKER_PARAM,

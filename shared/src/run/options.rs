@@ -32,6 +32,12 @@ pub struct RunOptions {
     pub concurrency: Concurrency,
     /// With `pipeline` concurrency: 1, 2 or 3.
     pub pipeline_level: Option<u8>,
+    /// Who is mailed if it fails, in place of the project's list.
+    pub failure_emails: Option<Vec<String>>,
+    /// Who is mailed if it succeeds, in place of the project's list.
+    pub success_emails: Option<Vec<String>>,
+    /// Whether mail also goes at the first failure, before the run ends. The default is true.
+    pub notify_first_failure: Option<bool>,
     /// The logical time. The default is the moment of submission.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub time: Option<Timestamp>,
@@ -106,6 +112,11 @@ impl RunOptions {
             plan.require(job)?;
         }
         std::iter::once(&self.params).chain(self.job_params.values()).try_for_each(check_values)?;
+        let mut addresses = self.failure_emails.iter().chain(&self.success_emails).flatten();
+        if let Some(odd) = addresses.find(|address| !address.contains(['@', '$']) || address.contains(char::is_control))
+        {
+            return Err(format!("{odd:?} is not a mail address"));
+        }
         if self.with_ancestors && self.only.is_none() {
             return Err("`with_ancestors` needs `only` to name a job".into());
         }
@@ -215,7 +226,7 @@ impl FlowRetry {
     }
 }
 
-fn flow_properties(plan: &Plan, options: &RunOptions, site: &Site) -> Properties {
+pub(super) fn flow_properties(plan: &Plan, options: &RunOptions, site: &Site) -> Properties {
     let mut layers = Vec::new();
     // A Flow 1.0 flow has no file of its own: its end job speaks for it.
     for end in plan.ends(None).map(|end| plan.definition(end)).filter(|end| end.location.file.ends_with(".job")) {

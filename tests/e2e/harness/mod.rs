@@ -3,6 +3,7 @@
 mod process;
 mod project;
 mod proxy;
+mod receivers;
 mod services;
 mod site;
 
@@ -17,6 +18,7 @@ pub use serde_json::{Value, json};
 pub use self::process::{Daemon, Done, Finish, is_alive, weir};
 pub use self::project::Project;
 pub use self::proxy::Proxy;
+pub use self::receivers::Receiver;
 pub use self::services::Service;
 pub use self::site::{PASSWORD, Site, request};
 

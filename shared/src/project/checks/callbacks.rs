@@ -3,10 +3,9 @@
 use super::Finding;
 use crate::project::diagnostic::Quoted;
 use crate::project::layers::{Layers, is_unresolved};
+use crate::run::{CALLBACK_PREFIX as PREFIX, CALLBACKS_PER_EVENT};
 
-const PREFIX: &str = "job.notification.";
 const EVENTS: [&str; 4] = ["started", "success", "failure", "completed"];
-const MAX_PER_EVENT: u32 = 3;
 const MAX_BODY_CHARS: usize = 4096;
 
 pub(super) fn check(layers: Layers<'_>) -> Vec<Finding<'_>> {
@@ -20,7 +19,7 @@ pub(super) fn check(layers: Layers<'_>) -> Vec<Finding<'_>> {
             let cause = format!("sets `{key}`, but callbacks are numbered from 1");
             findings.push(Finding::new(&key, location, cause, "renumber them"));
         }
-        let numbered = (1..=MAX_PER_EVENT).map(|number| format!("{PREFIX}{event}.{number}"));
+        let numbered = (1..=CALLBACKS_PER_EVENT).map(|number| format!("{PREFIX}{event}.{number}"));
         let callbacks = numbered.take_while(|callback| layers.setting(&format!("{callback}.url")).is_some());
         findings.extend(callbacks.filter_map(|callback| check_request(&callback, layers)));
     }

@@ -1,0 +1,294 @@
+//! Works out the mail, webhooks and callbacks that a stretch of the feed calls for.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, ZonedDateTime};
+use sqlx::Result;
+use uuid::Uuid;
+use weir_shared::alert::{Alert, AlertKind, AlertRun, FailedJob};
+use weir_shared::feed::{Change, RunChange};
+use weir_shared::ids::{NodeId, RunId};
+use weir_shared::job::Secrets;
+use weir_shared::occurrence::Firing;
+use weir_shared::run::{self, MailList, Plan, Progress, Run, RunOptions, RunSpec};
+
+use super::Operations;
+use super::callbacks::attempt_event;
+use super::runs::by_size;
+use crate::alerts::{Payload, origin, wording};
+use crate::store;
+use crate::store::deliveries::NewDelivery;
+use crate::store::feed::Entry;
+use crate::store::webhooks::WebhookRow;
+
+const MOST_FAILED_JOBS: usize = 5;
+const RECENT_HOURS: i64 = 72;
+const LONGEST_ADDRESS: usize = 254;
+const LONGEST_LINE: usize = 1_000;
+const LONGEST_MESSAGE: usize = 10_000;
+
+pub(super) struct KnownRun {
+    pub id: RunId,
+    pub plan: Arc<Plan>,
+    pub spec: RunSpec,
+    progress: Progress,
+}
+
+/// A change that makes an alert, and what is known of it.
+struct Occasion<'a> {
+    entry: &'a Entry,
+    kind: AlertKind,
+    project_id: i32,
+    project: &'a str,
+    flow: &'a str,
+    run: Option<&'a KnownRun>,
+    /// The logical time.
+    time: ZonedDateTime,
+}
+
+/// What cannot be read now never will be, and must not hold up the alerts behind it.
+fn unless_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(sqlx::Error::Decode(cause)) => {
+            tracing::error!("some alerts are left out, because what they are about cannot be read: {cause}");
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+impl Operations {
+    pub async fn deliveries_for(&self, source: Uuid, entries: &[Entry]) -> Result<Vec<NewDelivery>> {
+        let runs = self.runs_in(entries).await?;
+        let mut deliveries = Vec::new();
+        for run in runs.values() {
+            deliveries.extend(unless_unreadable(self.callbacks(run, entries).await)?.into_iter().flatten());
+        }
+        let mut occasions: Vec<_> = entries.iter().filter_map(|entry| self.occasion(entry, &runs)).collect();
+        // The firings that a schedule missed together share an alert.
+        let mut schedules = HashSet::new();
+        occasions.retain(|occasion| match &occasion.entry.change {
+            Change::Firing { firing, .. } => schedules.insert((firing.schedule, firing.outcome.to_string())),
+            _ => true,
+        });
+        let webhooks = if occasions.is_empty() { Vec::new() } else { store::webhooks::rows(&self.db, None).await? };
+        for occasion in &occasions {
+            let told = self.tell(occasion, source, entries, &webhooks).await;
+            deliveries.extend(unless_unreadable(told)?.into_iter().flatten());
+        }
+        Ok(deliveries)
+    }
+
+    async fn runs_in(&self, entries: &[Entry]) -> Result<BTreeMap<RunId, KnownRun>> {
+        let matter =
+            entries.iter().filter(|entry| attempt_event(entry).is_some() || wording::kind(&entry.change).is_some());
+        let ids = Vec::from_iter(matter.filter_map(|entry| entry.change.run()).collect::<BTreeSet<_>>());
+        let mut runs = BTreeMap::new();
+        for row in store::runs::rows(&self.db, &ids).await? {
+            let read = async {
+                let (_, plan) = self.catalog.plan(&self.db, row.project_id, row.version, &row.flow).await?;
+                Ok((row.id(), KnownRun { id: row.id(), plan, spec: row.spec()?, progress: row.progress()? }))
+            };
+            runs.extend(unless_unreadable(read.await)?);
+        }
+        Ok(runs)
+    }
+
+    /// The run with no more of its attempts than `nodes` need for their properties, and which of those a worker had.
+    pub(super) async fn recall(&self, run: &KnownRun, nodes: &[NodeId]) -> Result<(Run, HashSet<(NodeId, u32)>)> {
+        let plan = &run.plan;
+        let steps: BTreeSet<NodeId> = nodes.iter().flat_map(|&node| plan.containers(node).chain([node])).collect();
+        let needed = steps.iter().flat_map(|&step| plan.parents(step)).chain(nodes).copied().collect();
+        let attempts = store::attempts::of_nodes(&self.db, run.id, &needed).await?;
+        let bound = attempts.iter().filter(|(_, attempt)| attempt.binding.is_some());
+        let bound = bound.map(|(node, attempt)| (*node, attempt.number)).collect();
+        let (spec, progress) = (run.spec.clone(), run.progress.clone());
+        Ok((by_size(plan, || Run::restore(run.id, plan.clone(), spec, self.site.clone(), progress, attempts)), bound))
+    }
+
+    fn occasion<'a>(&self, entry: &'a Entry, runs: &'a BTreeMap<RunId, KnownRun>) -> Option<Occasion<'a>> {
+        let (kind, (project, flow)) = (wording::kind(&entry.change)?, entry.change.project_and_flow()?);
+        let run = entry.change.run().and_then(|id| runs.get(&id));
+        let time = match (&entry.change, run) {
+            (_, Some(run)) => run.spec.logical_time(),
+            (Change::Firing { firing, .. }, _) => firing.due_at.to_zoned_datetime(self.zone.clone()),
+            (Change::Sla { missed, .. }, _) => missed.time.to_zoned_datetime(self.zone.clone()),
+            (Change::Run(change), _) => change.logical_time.to_zoned_datetime(self.zone.clone()),
+            (Change::Worker(_), _) => return None,
+        };
+        let occasion = Occasion { entry, kind, project_id: entry.project_id?, project, flow, run, time };
+        (kind != AlertKind::Edit || occasion.edit().is_some()).then_some(occasion)
+    }
+
+    async fn tell(
+        &self,
+        occasion: &Occasion<'_>,
+        source: Uuid,
+        entries: &[Entry],
+        webhooks: &[WebhookRow],
+    ) -> Result<Vec<NewDelivery>> {
+        let Occasion { entry, project_id, kind, .. } = *occasion;
+        let everyone = self.mail_list(occasion).await?;
+        let webhooks: Vec<_> = webhooks.iter().filter(|webhook| webhook.hears(project_id, kind)).collect();
+        if everyone.is_empty() && webhooks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let alert = self.alert(occasion, source, entries).await?;
+        let (cause, run) = (wording::cause(&entry.change, entry.position), entry.change.run());
+        let delivery = |recipient: String, endpoint: String, series, payload| NewDelivery {
+            key: format!("{cause} by {endpoint} to {recipient}"),
+            project_id,
+            run,
+            recipient,
+            subject: alert.title.clone(),
+            endpoint,
+            series,
+            payload,
+        };
+        let mails = everyone.iter().map(|to| {
+            let payload = Payload::Mail { to: to.clone(), everyone: everyone.clone(), alert: alert.clone() };
+            delivery(to.clone(), "mail".into(), None, payload)
+        });
+        let posts = webhooks.into_iter().map(|webhook| {
+            let payload = Payload::Webhook { id: webhook.id, alert: alert.clone() };
+            delivery(
+                origin(&webhook.url),
+                format!("webhook {}", webhook.id),
+                run.map(|run| format!("run {run}")),
+                payload,
+            )
+        });
+        Ok(mails.chain(posts).collect())
+    }
+
+    async fn mail_list(&self, occasion: &Occasion<'_>) -> Result<Vec<String>> {
+        let no_options = RunOptions::default();
+        let options = occasion.run.map_or(&no_options, |run| &run.spec.options);
+        let list = match occasion.kind {
+            AlertKind::FirstFailure if options.notify_first_failure == Some(false) => return Ok(Vec::new()),
+            AlertKind::Success => MailList::Success,
+            AlertKind::Edit => MailList::Edits,
+            _ => MailList::Failure,
+        };
+        let plan = match occasion.run {
+            Some(run) => Some(run.plan.clone()),
+            None => self.last_plan(occasion.project_id, occasion.flow).await?,
+        };
+        let written = match (&occasion.entry.change, &plan) {
+            (Change::Sla { missed, .. }, _) if !missed.emails.is_empty() => &missed.emails,
+            (_, Some(plan)) => list.written(plan, options),
+            (_, None) => &[],
+        };
+        let run = occasion.run.map(|run| (run.id, &run.spec));
+        let resolved = plan.as_ref().map(|plan| run::recipients(written, plan, run, &self.site, &occasion.time));
+        Ok(resolved
+            .as_deref()
+            .unwrap_or(written)
+            .iter()
+            .map(|address| wording::clip(address, LONGEST_ADDRESS))
+            .collect())
+    }
+
+    /// From the newest version that has the flow, so that its owners hear when an upload has dropped it.
+    async fn last_plan(&self, project_id: i32, flow: &str) -> Result<Option<Arc<Plan>>> {
+        let Some(version) = store::versions::newest_with(&self.db, project_id, flow).await? else { return Ok(None) };
+        Ok(Some(self.catalog.plan(&self.db, project_id, version, flow).await?.1))
+    }
+
+    async fn alert(&self, occasion: &Occasion<'_>, source: Uuid, entries: &[Entry]) -> Result<Alert> {
+        let Occasion { entry, kind, project, flow, .. } = *occasion;
+        let (failed_jobs, secrets) = match occasion.run {
+            Some(run) if !matches!(kind, AlertKind::Success | AlertKind::Edit) => self.failed_jobs(run).await?,
+            _ => Default::default(),
+        };
+        let mut lines = occasion.lines(entries);
+        if kind == AlertKind::Failure {
+            let since = entry.at - SignedDuration::from_hours(RECENT_HOURS);
+            let (ended, failed) = store::runs::ended_since(&self.db, occasion.project_id, flow, since).await?;
+            lines.push(format!(
+                "Of the flow's runs in the last {RECENT_HOURS} hours, {failed} of {ended} did not succeed."
+            ));
+        }
+        let lines: Vec<_> = lines.iter().map(|line| wording::clip(&secrets.conceal(line), LONGEST_LINE)).collect();
+        let link = match entry.change.run() {
+            Some(run) => wording::link(&self.courier.url, "executor", &[("execid", &run.to_string())]),
+            None => wording::link(&self.courier.url, "manager", &[("project", project), ("flow", flow)]),
+        };
+        Ok(Alert {
+            id: format!("{}-{}", source.simple(), entry.position),
+            kind,
+            at: entry.at,
+            title: wording::title(&entry.change, self.site.properties.value("azkaban.name").unwrap_or("weir")),
+            message: wording::clip(&lines.join("\n"), LONGEST_MESSAGE),
+            project: project.into(),
+            flow: flow.into(),
+            logical_time: occasion.time.timestamp(),
+            zone: occasion.time.time_zone().iana_name().unwrap_or("UTC").into(),
+            run: occasion.summary(),
+            failed_jobs,
+            link,
+        })
+    }
+
+    async fn failed_jobs(&self, run: &KnownRun) -> Result<(Vec<FailedJob>, Secrets)> {
+        let mut failed = store::attempts::failed(&self.db, run.id, MOST_FAILED_JOBS).await?;
+        failed.retain(|(node, ..)| !run.plan.is_flow(*node));
+        let nodes: Vec<NodeId> = failed.iter().map(|(node, ..)| *node).collect();
+        let secrets = self.recall(run, &nodes).await?.0.secrets(nodes);
+        let jobs = failed.into_iter().map(|(node, attempt, log)| {
+            let id = run.plan.id(node);
+            FailedJob {
+                link: wording::link(&self.courier.url, "executor", &[("execid", &run.id.to_string()), ("job", &id)]),
+                id,
+                status: attempt.status,
+                attempt: attempt.number,
+                reason: attempt.reason.map(|reason| wording::clip(&secrets.conceal(&reason), LONGEST_LINE)),
+                log: log.map(|log| secrets.conceal(&wording::last_lines(&log))).unwrap_or_default(),
+            }
+        });
+        Ok((jobs.collect(), secrets))
+    }
+}
+
+impl Occasion<'_> {
+    /// Who edited which job, and the difference.
+    fn edit(&self) -> Option<Vec<String>> {
+        let Change::Run(RunChange { job: Some(job), detail: Some(note), .. }) = &self.entry.change else { return None };
+        let changes = run::edit_of(&self.run?.plan, &self.run?.spec, job, note)?;
+        let changes = changes.into_iter().map(|(key, old, new)| wording::difference(key, old, new));
+        Some([format!("In job '{job}', {note}.")].into_iter().chain(changes).collect())
+    }
+
+    fn lines(&self, entries: &[Entry]) -> Vec<String> {
+        match &self.entry.change {
+            Change::Run(_) if self.kind == AlertKind::Edit => self.edit().unwrap_or_default(),
+            Change::Run(change) => {
+                let going_on = self.run.filter(|_| self.kind == AlertKind::FirstFailure);
+                let follows = going_on.map(|run| wording::what_follows(run.spec.settings.on_failure).into());
+                change.detail.iter().cloned().chain(follows).collect()
+            }
+            Change::Firing { firing: first, .. } => {
+                let is_alike = |firing: &Firing| (firing.schedule, firing.outcome) == (first.schedule, first.outcome);
+                let firings = entries.iter().filter_map(|entry| match &entry.change {
+                    Change::Firing { firing, .. } if is_alike(firing) => Some(firing),
+                    _ => None,
+                });
+                wording::firings(&firings.collect::<Vec<_>>(), self.time.time_zone())
+            }
+            Change::Sla { missed, .. } => vec![format!("An SLA was missed: {}.", missed.description)],
+            Change::Worker(_) => Vec::new(),
+        }
+    }
+
+    /// The run as it was at this change, although it may have gone on since.
+    fn summary(&self) -> Option<AlertRun> {
+        let KnownRun { id, progress, .. } = self.run?;
+        let status = match &self.entry.change {
+            Change::Run(RunChange { job: None, status: Some(status), .. }) => *status,
+            _ => progress.status,
+        };
+        let ended_at = progress.ended_at.filter(|_| status.is_finished());
+        Some(AlertRun { id: *id, status, started_at: progress.started_at, ended_at })
+    }
+}

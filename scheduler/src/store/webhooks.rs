@@ -1,0 +1,80 @@
+//! Webhooks, of a project or of the whole site.
+
+use sqlx::{FromRow, PgExecutor, Result};
+use weir_shared::alert::{AlertKind, WebhookFormat, WebhookView};
+
+use super::values::named;
+use crate::alerts::{Target, origin};
+
+#[derive(FromRow)]
+pub struct WebhookRow {
+    pub id: i32,
+    project_id: Option<i32>,
+    project: Option<String>,
+    pub url: String,
+    format: String,
+    kinds: Vec<String>,
+    signing_key: Vec<u8>,
+    created_by: String,
+}
+
+impl WebhookRow {
+    pub fn hears(&self, project_id: i32, kind: AlertKind) -> bool {
+        self.project_id.is_none_or(|own| own == project_id) && self.kinds.contains(&kind.to_string())
+    }
+
+    pub fn target(self) -> Result<Target> {
+        let (format, is_site_wide) = (named(&self.format)?, self.project_id.is_none());
+        Ok(Target { url: self.url, format, signing_key: self.signing_key, is_site_wide })
+    }
+
+    pub fn view(self) -> Result<WebhookView> {
+        Ok(WebhookView {
+            id: self.id,
+            project: self.project,
+            origin: origin(&self.url),
+            format: named(&self.format)?,
+            on: self.kinds.iter().map(|kind| named(kind)).collect::<Result<_>>()?,
+            created_by: self.created_by,
+            secret: None,
+        })
+    }
+}
+
+pub async fn add(
+    db: impl PgExecutor<'_>,
+    project_id: Option<i32>,
+    url: &str,
+    format: WebhookFormat,
+    kinds: &[AlertKind],
+    signing_key: &[u8],
+    user: &str,
+) -> Result<i32> {
+    let added = sqlx::query_scalar(
+        "INSERT INTO webhooks (project_id, url, format, kinds, signing_key, created_by)
+         VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+    );
+    let kinds: Vec<String> = kinds.iter().map(ToString::to_string).collect();
+    added
+        .bind(project_id)
+        .bind(url)
+        .bind(format.to_string())
+        .bind(kinds)
+        .bind(signing_key)
+        .bind(user)
+        .fetch_one(db)
+        .await
+}
+
+/// One webhook, or all of them.
+pub async fn rows(db: impl PgExecutor<'_>, id: Option<i32>) -> Result<Vec<WebhookRow>> {
+    let rows = sqlx::query_as(
+        "SELECT *, (SELECT name FROM projects WHERE projects.id = project_id) AS project
+         FROM webhooks WHERE $1::integer IS NULL OR id = $1 ORDER BY id",
+    );
+    rows.bind(id).fetch_all(db).await
+}
+
+pub async fn remove(db: impl PgExecutor<'_>, id: i32) -> Result<()> {
+    sqlx::query("DELETE FROM webhooks WHERE id = $1").bind(id).execute(db).await.map(drop)
+}
