@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    cron, deliveries, events, login, logs, project, rerun, run, scheduler, solo, start, status, steer, upload,
-    validate, webhook, why, worker,
+    backfill, cron, deliveries, events, flow, login, logs, project, rerun, run, schedule, scheduler, solo, start,
+    status, steer, upload, validate, webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -66,6 +66,12 @@ enum Command {
     Webhook(webhook::Args),
     /// Show what came of mail, webhooks and job callbacks, or try them again
     Deliveries(deliveries::Args),
+    /// Add, list, pause or remove schedules
+    Schedule(Box<schedule::Args>),
+    /// Run a flow for a range of past dates
+    Backfill(backfill::Args),
+    /// Lock or unlock a flow
+    Flow(flow::Args),
     #[command(flatten)]
     Steer(steer::Steer),
     #[command(name = weir_worker::guardian::SUBCOMMAND, hide = true)]
@@ -96,6 +102,9 @@ fn main() -> ExitCode {
         Command::Events(args) => events::main(&args),
         Command::Webhook(args) => webhook::main(args),
         Command::Deliveries(args) => deliveries::main(args),
+        Command::Schedule(args) => schedule::main(*args),
+        Command::Backfill(args) => backfill::main(args),
+        Command::Flow(args) => flow::main(args),
         Command::Steer(steer) => steer::main(steer),
         Command::Guardian => weir_worker::guardian::serve(),
         Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),

@@ -11,7 +11,7 @@ use strum::VariantNames;
 use weir_shared::job::JobTypes;
 use weir_shared::limits::Limits;
 use weir_shared::properties::{Properties, Property, Values};
-use weir_shared::run::{FailureAction, RunOptions, Site};
+use weir_shared::run::{FailureAction, RunOptions, Site, SlaRule};
 use weir_shared::{job, keys, project};
 use weir_worker::account::Accounts;
 use weir_worker::runner::RunnerSettings;
@@ -72,21 +72,28 @@ pub struct RunChoices {
     /// What a failure does to the rest [default: the flow's failure.action, else finish-current]
     #[arg(long, value_name = "ACTION", value_parser = one_of::<FailureAction>())]
     on_failure: Option<FailureAction>,
+    /// A limit on time: succeed:2h, finish:90m:kill, or for one job load=finish:10m
+    #[arg(long = "sla", value_name = "RULE")]
+    slas: Vec<SlaRule>,
+}
+
+#[derive(clap::Args)]
+pub struct LogicalTime {
     /// The logical time, which azkaban.flow.start.* gives [default: now]
     #[arg(long, value_name = "RFC3339", value_parser = time)]
-    time: Option<Timestamp>,
+    pub time: Option<Timestamp>,
 }
 
 impl From<RunChoices> for RunOptions {
     fn from(choices: RunChoices) -> Self {
-        let RunChoices { params, job_params, disabled, only, with_ancestors, on_failure, time } = choices;
+        let RunChoices { params, job_params, disabled, only, with_ancestors, on_failure, slas } = choices;
         let mut options = Self {
             params: params.into_iter().collect(),
             disabled,
             only,
             with_ancestors,
             on_failure,
-            time,
+            slas,
             ..Self::default()
         };
         for (job, (key, value)) in job_params {

@@ -69,6 +69,8 @@ impl Scheduler {
     pub async fn serve(self, listener: TcpListener) -> Result<()> {
         let mut services = tokio::task::JoinSet::new();
         services.spawn(services::leader::run(self.operations.clone(), self.broker, self.engine));
+        services.spawn(services::timers::run(self.operations.clone()));
+        services.spawn(services::backfills::run(self.operations.clone()));
         services.spawn(services::retries::run(self.operations.clone()));
         services.spawn(services::listener::run(self.operations.clone()));
         tokio::select! {

@@ -15,6 +15,10 @@ pub enum Topic {
     /// The leader's inbox has something new.
     Requests,
     Retries,
+    Schedules,
+    Backfills,
+    /// Raised along with each [`Topic::Ended`].
+    AnyEnded,
     Answered(RequestId),
     Ended(RunId),
     /// A run has new events or new output. This one is not passed between schedulers.
@@ -33,6 +37,9 @@ impl Topic {
         match self {
             Self::Requests => "requests 0".into(),
             Self::Retries => "retries 0".into(),
+            Self::Schedules => "schedules 0".into(),
+            Self::Backfills => "backfills 0".into(),
+            Self::AnyEnded => "any-ended 0".into(),
             Self::Answered(request) => format!("answered {}", request.0),
             Self::Ended(run) => format!("ended {run}"),
             Self::Changed(run) => format!("changed {run}"),
@@ -47,13 +54,13 @@ impl Topic {
         let topics = [Self::Requests, Self::Retries, Self::Answered(RequestId(number)), Self::Ended(RunId(number))];
         topics
             .into_iter()
-            .chain([Self::Unsequenced, Self::Feed, Self::Deliveries])
+            .chain([Self::Unsequenced, Self::Feed, Self::Deliveries, Self::Schedules, Self::Backfills])
             .find(|topic| topic.payload() == payload)
     }
 
     fn look_every(self) -> Duration {
         match self {
-            Self::Changed(_) => Duration::from_millis(500),
+            Self::Changed(_) | Self::Backfills => Duration::from_millis(500),
             _ => Duration::from_secs(2),
         }
     }
@@ -75,6 +82,9 @@ impl Signals {
 
     /// Says whether anyone here waits for it.
     pub fn raise(&self, topic: Topic) -> bool {
+        if let Topic::Ended(_) = topic {
+            self.raise(Topic::AnyEnded);
+        }
         self.lock().get(&topic).is_some_and(|waiters| waiters.send(()).is_ok())
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::ids::{NodeId, RunId, WorkerId};
+use crate::ids::{BackfillId, NodeId, RunId, ScheduleId, WorkerId};
 use crate::message::Machine;
 use crate::project::Diagnostic;
 use crate::properties::Values;
@@ -57,6 +57,8 @@ pub struct ProjectView {
     pub flows: Vec<String>,
     /// The accounts that its jobs may name in `user.to.proxy`.
     pub proxy_users: Vec<String>,
+    /// Each with the message of whoever locked it.
+    pub locked_flows: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -125,6 +127,8 @@ pub struct RunView {
     pub ended_at: Option<Timestamp>,
     /// The worker that holds its directory.
     pub worker: Option<WorkerId>,
+    pub schedule: Option<ScheduleId>,
+    pub backfill: Option<BackfillId>,
     pub rerun_of: Option<RunId>,
     /// The rerun or automatic retry that took over from it.
     pub continued_by: Option<RunId>,
@@ -200,6 +204,9 @@ impl EventView {
             }
             Effect::Run { status, detail, at } => (at, None, None, Some(*status), detail.clone()),
             Effect::Note { node, text, at } => (at, *node, None, None, Some(text.clone())),
+            Effect::SlaMissed { node, rule, at } => {
+                (at, *node, None, None, Some(format!("missed its SLA: {}", rule.describe_miss())))
+            }
             Effect::Bound { .. } | Effect::Edited | Effect::Kill(_) => return None,
         };
         Some(Self { number, at: *at, job: node.map(|node| plan.id(node)), attempt, status, detail })

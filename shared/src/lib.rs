@@ -14,4 +14,5 @@ pub mod occurrence;
 pub mod project;
 pub mod properties;
 pub mod run;
+pub mod schedule;
 pub mod status;

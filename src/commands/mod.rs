@@ -1,14 +1,17 @@
 //! A file for each subcommand.
 
+pub mod backfill;
 pub mod cron;
 pub mod deliveries;
 pub mod events;
+pub mod flow;
 mod follow;
 pub mod login;
 pub mod logs;
 pub mod project;
 pub mod rerun;
 pub mod run;
+pub mod schedule;
 pub mod scheduler;
 pub mod solo;
 pub mod start;

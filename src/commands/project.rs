@@ -37,9 +37,15 @@ pub fn main(args: Args) -> Result<()> {
     }
     let row = |project: ProjectView| {
         let version = project.version.map(|version| version.to_string()).unwrap_or_default();
-        [project.name, version, describe_flows(&project.flows), project.proxy_users.join(", ")]
+        [
+            project.name,
+            version,
+            describe_flows(&project.flows),
+            Vec::from_iter(project.locked_flows.into_keys()).join(", "),
+            project.proxy_users.join(", "),
+        ]
     };
-    display::table(["PROJECT", "VERSION", "FLOWS", "PROXY USERS"], projects.into_iter().map(row))
+    display::table(["PROJECT", "VERSION", "FLOWS", "LOCKED", "PROXY USERS"], projects.into_iter().map(row))
 }
 
 pub fn describe_flows(flows: &[String]) -> String {

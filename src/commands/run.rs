@@ -15,7 +15,7 @@ use weir_shared::run::{Plan, Rerun, Run, RunOptions, RunSpec, VersionFacts};
 use weir_shared::status::Status;
 use weir_worker::local::{self, LocalSettings, Workspace};
 
-use crate::options::{DoneByHand, MachineSettings, RunChoices, SiteSettings};
+use crate::options::{DoneByHand, LogicalTime, MachineSettings, RunChoices, SiteSettings};
 use crate::{display, exit};
 
 #[derive(clap::Args)]
@@ -28,6 +28,8 @@ pub struct Args {
     flow: Option<String>,
     #[command(flatten)]
     choices: RunChoices,
+    #[command(flatten)]
+    time: LogicalTime,
     /// The most jobs at once [default: the flow's flow.num.job.threads, else 10]
     #[arg(long, env = "WEIR_SLOTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     slots: Option<u32>,
@@ -78,7 +80,7 @@ pub fn main(args: Args) -> Result<()> {
         uploaded_by: user.clone(),
         uploaded_at: now.timestamp(),
     };
-    let mut options = RunOptions::from(args.choices);
+    let mut options = RunOptions { time: args.time.time, ..args.choices.into() };
     let (id, plan, spec) = if args.rerun {
         let earlier = workspace.earlier_run()?;
         ensure!(earlier.has_work_left, "the last run there has no failure to go on from");

@@ -5,16 +5,48 @@ use weir_shared::run::{Concurrency, PRIORITY_PARAM, RunOptions, WORKER_PARAM};
 
 use super::follow::AfterStart;
 use crate::alerting::MailChoices;
-use crate::client::{Server, escape};
-use crate::options::{RunChoices, one_of};
+use crate::client::{Client, Server, escape};
+use crate::options::{LogicalTime, RunChoices, one_of};
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    flow: FlowName,
+    #[command(flatten)]
+    after: AfterStart,
+    #[command(flatten)]
+    time: LogicalTime,
+    #[command(flatten)]
+    choices: ServerRunChoices,
+    #[command(flatten)]
+    server: Server,
+}
+
+#[derive(clap::Args)]
+pub struct FlowName {
     project: String,
     /// [default: the project's only flow]
     flow: Option<String>,
-    #[command(flatten)]
-    after: AfterStart,
+}
+
+impl FlowName {
+    /// In the API.
+    pub fn path(&self, client: &Client) -> Result<String> {
+        let project = format!("projects/{}", escape(&self.project));
+        let flow = match &self.flow {
+            Some(flow) => flow.clone(),
+            None => match &client.get::<ProjectView>(&project)?.flows[..] {
+                [only] => only.clone(),
+                flows => bail!("name the flow; `{}` has {}", self.project, super::project::describe_flows(flows)),
+            },
+        };
+        Ok(format!("{project}/flows/{}", escape(&flow)))
+    }
+}
+
+/// For a run that is started by hand or by a schedule.
+#[derive(clap::Args)]
+pub struct ServerRunChoices {
     #[command(flatten)]
     choices: RunChoices,
     /// What to do if the flow has an unfinished run
@@ -31,25 +63,26 @@ pub struct Args {
     worker: Option<WorkerId>,
     #[command(flatten)]
     mail: MailChoices,
-    #[command(flatten)]
-    server: Server,
+    /// Who is told of a missed SLA [default: the flow's failure addresses]
+    #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
+    pub sla_emails: Vec<String>,
+}
+
+impl From<ServerRunChoices> for RunOptions {
+    fn from(args: ServerRunChoices) -> Self {
+        let mut options =
+            Self { concurrency: args.concurrency, pipeline_level: args.pipeline_level, ..args.choices.into() };
+        options.params.extend(args.priority.map(|priority| (PRIORITY_PARAM.into(), priority.to_string())));
+        options.params.extend(args.worker.map(|worker| (WORKER_PARAM.into(), worker.to_string())));
+        options.slas.iter_mut().for_each(|rule| rule.emails.clone_from(&args.sla_emails));
+        args.mail.apply(&mut options);
+        options
+    }
 }
 
 pub fn main(args: Args) -> Result<()> {
     let client = args.server.client()?;
-    let project = format!("projects/{}", escape(&args.project));
-    let flow = match args.flow {
-        Some(flow) => flow,
-        None => match &client.get::<ProjectView>(&project)?.flows[..] {
-            [only] => only.clone(),
-            flows => bail!("name the flow; `{}` has {}", args.project, super::project::describe_flows(flows)),
-        },
-    };
-    let mut options =
-        RunOptions { concurrency: args.concurrency, pipeline_level: args.pipeline_level, ..args.choices.into() };
-    options.params.extend(args.priority.map(|priority| (PRIORITY_PARAM.into(), priority.to_string())));
-    options.params.extend(args.worker.map(|worker| (WORKER_PARAM.into(), worker.to_string())));
-    args.mail.apply(&mut options);
-    let accepted = client.post(&format!("{project}/flows/{}/runs", escape(&flow)), &options)?;
+    let options = RunOptions { time: args.time.time, ..args.choices.into() };
+    let accepted = client.post(&format!("{}/runs", args.flow.path(&client)?), &options)?;
     args.after.carry_out(client, &accepted)
 }

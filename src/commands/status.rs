@@ -49,11 +49,10 @@ pub fn main(args: &Args) -> Result<()> {
     let mut facts = vec![
         format!("version {}", run.version),
         format!("started by {}", run.submitted_by),
-        format!(
-            "logical time {}",
-            run.time.in_tz(&run.zone).map_or(run.time.to_string(), |time| time.strftime("%F %T %Z").to_string())
-        ),
+        format!("logical time {}", display::time_in(run.time, &run.zone)),
     ];
+    facts.extend(run.schedule.map(|id| format!("from schedule {id}")));
+    facts.extend(run.backfill.map(|id| format!("from backfill {id}")));
     facts.extend(run.worker.map(|worker| format!("on worker {worker}")));
     facts.extend(run.rerun_of.map(|earlier| format!("goes on from run {earlier}")));
     facts.extend(run.continued_by.map(|later| format!("continued by run {later}")));

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use weir_shared::project::Diagnostic;
+use weir_shared::run::JobCounts;
 use weir_shared::status::Status;
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +71,22 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn local_time(at: Timestamp) -> String {
-    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+    on_the_clock(at, TimeZone::system())
+}
+
+/// In the zone of a run or a schedule.
+pub fn time_in(at: Timestamp, zone: &str) -> String {
+    on_the_clock(at, TimeZone::get(zone).unwrap_or(TimeZone::UTC))
+}
+
+fn on_the_clock(at: Timestamp, zone: TimeZone) -> String {
+    at.to_zoned_datetime(zone).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+}
+
+pub fn counts(counts: &JobCounts) -> String {
+    let counts =
+        counts.iter().map(|(status, count)| format!("{count} {}", status.to_string().to_lowercase().replace('_', "-")));
+    counts.collect::<Vec<_>>().join(", ")
 }
 
 /// How long something took, or has taken so far.

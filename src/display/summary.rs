@@ -24,10 +24,6 @@ pub struct Headline<'a> {
 
 impl Headline<'_> {
     pub fn show(&self) -> Result<()> {
-        let counts = self
-            .counts
-            .iter()
-            .map(|(status, count)| format!("{count} {}", status.to_string().to_lowercase().replace('_', "-")));
         let time = self.started_at.map(|_| {
             format!(
                 " {} {}",
@@ -40,7 +36,7 @@ impl Headline<'_> {
             "{name} {}{} ({})",
             status(self.status),
             time.unwrap_or_default(),
-            counts.collect::<Vec<_>>().join(", ")
+            super::counts(self.counts)
         ))?;
         self.reason.map_or(Ok(()), |reason| line(format_args!("  {}", plain(reason))))
     }

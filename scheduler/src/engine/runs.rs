@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use weir_shared::api::EventView;
 use weir_shared::ids::{AttemptId, RunId, WorkerId};
 use weir_shared::message::{DirectoryName, Release};
+use weir_shared::occurrence::{Occurrence, SlaMissed, What};
 use weir_shared::run::{Effect, Event, NeedId, Refusal, Run, RunSpec};
 use weir_shared::status::Status;
 
@@ -135,6 +136,27 @@ impl Engine {
             Effect::Edited => drop(self.batch.specs.insert(id, live.run.spec().clone())),
             Effect::Kill(binding) => {
                 self.orders_for(binding.worker).into_iter().for_each(|orders| orders.kill.push(binding.ticket))
+            }
+            Effect::SlaMissed { rule, at, .. } => {
+                let (spec, description) = (live.run.spec(), rule.describe_miss());
+                let (schedule, time) = (spec.schedule, spec.time);
+                let missed = SlaMissed {
+                    run: Some(id),
+                    schedule,
+                    job: rule.job,
+                    time,
+                    description,
+                    alerts: rule.alert,
+                    emails: rule.emails,
+                };
+                let (project, flow) = (spec.version.project.to_string(), live.run.plan().flow().name.clone());
+                self.batch.occurrences.push(Occurrence {
+                    project_id: spec.version.project_id,
+                    project,
+                    flow,
+                    at,
+                    what: What::SlaMissed(missed),
+                });
             }
             Effect::Run { .. } | Effect::Note { .. } => {}
         }

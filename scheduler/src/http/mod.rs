@@ -1,11 +1,13 @@
 //! The REST API. Its OpenAPI document is made from the handlers.
 
 mod alerts;
+mod backfills;
 mod extract;
 mod feed;
 mod problem;
 mod projects;
 mod runs;
+mod schedules;
 mod service;
 mod steering;
 mod workers;
@@ -61,6 +63,18 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(runs::why))
         .routes(routes!(runs::read_log))
         .routes(routes!(runs::rerun))
+        .routes(routes!(schedules::create_schedule))
+        .routes(routes!(schedules::list_schedules))
+        .routes(routes!(schedules::get_schedule, schedules::replace_schedule, schedules::remove_schedule))
+        .routes(routes!(schedules::pause_schedules))
+        .routes(routes!(schedules::resume_schedules))
+        .routes(routes!(schedules::list_firings))
+        .routes(routes!(schedules::lock_flow, schedules::unlock_flow))
+        .routes(routes!(backfills::start_backfill))
+        .routes(routes!(backfills::list_backfills))
+        .routes(routes!(backfills::get_backfill))
+        .routes(routes!(backfills::cancel_backfill))
+        .routes(routes!(backfills::retry_backfill))
         .routes(routes!(steering::cancel))
         .routes(routes!(steering::pause))
         .routes(routes!(steering::resume))

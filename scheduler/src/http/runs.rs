@@ -66,8 +66,8 @@ pub async fn list_runs(operations: State, Query(filter): Query<RunFilter>) -> Re
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub struct Wait {
-    /// Seconds to wait for the run to end, 600 at most.
-    wait: Option<f64>,
+    /// Seconds to wait for its end, 600 at most.
+    pub wait: Option<f64>,
 }
 
 /// Show a run.

@@ -23,9 +23,9 @@ pub enum Error {
     #[error("{0}")]
     DirectoryGone(String),
     #[error("the database cannot be reached; try again shortly")]
-    Unavailable(anyhow::Error),
+    Unavailable(#[source] anyhow::Error),
     #[error("something went wrong; the scheduler's log has the cause")]
-    Internal(anyhow::Error),
+    Internal(#[source] anyhow::Error),
 }
 
 impl From<sqlx::Error> for Error {

@@ -26,6 +26,12 @@ impl Operations {
         }
     }
 
+    /// Tells every scheduler. If this fails, each still finds out when it next looks.
+    pub(super) async fn announce(&self, topic: Topic) {
+        self.signals.raise(topic);
+        let _ = store::notify(&self.db, &[topic.payload()]).await;
+    }
+
     /// `None` if no answer came in time.
     pub(super) async fn ask_leader(&self, run: Option<RunId>, request: &Request) -> Result<Option<Answer>> {
         let id = store::requests::add(&self.db, run, request).await?;

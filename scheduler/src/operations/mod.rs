@@ -2,15 +2,18 @@
 
 mod accounts;
 mod alerting;
+mod backfills;
 mod callbacks;
 mod error;
 mod feed;
+mod firing;
 mod leader;
 mod logs;
 mod projects;
 mod reading;
 mod rerun;
 mod runs;
+mod schedules;
 mod webhooks;
 mod workers;
 

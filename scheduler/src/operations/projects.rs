@@ -13,6 +13,7 @@ use weir_shared::project;
 use weir_shared::run::VersionFacts;
 
 use super::{Error, Operations, Result, User, on_a_thread};
+use crate::signals::Topic;
 use crate::store;
 use crate::store::projects::ProjectRow;
 use crate::store::versions::Definition;
@@ -114,9 +115,12 @@ impl Operations {
         };
         let flows: Vec<String> = project.runnable.keys().cloned().collect();
         store::versions::add(&mut *transaction, &facts, archive, &definition, &flows).await?;
+        let mut warnings = loaded.warnings;
+        warnings.extend(self.follow_upload(&mut transaction, user, &row, &project).await?);
         transaction.commit().await?;
-        let uploaded = Uploaded { project: row.name, version: facts.version, flows, warnings: loaded.warnings };
+        let uploaded = Uploaded { project: row.name, version: facts.version, flows, warnings };
         self.catalog.add(facts, archive, project);
+        self.announce(Topic::Schedules).await;
         Ok(uploaded)
     }
 }

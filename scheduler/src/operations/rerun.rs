@@ -5,10 +5,10 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 use weir_shared::api::{Accepted, RerunOptions};
 use weir_shared::ids::RunId;
-use weir_shared::run::{Concurrency, Rerun, Run, RunSpec};
+use weir_shared::run::{Concurrency, Rerun, Run, RunSpec, Source};
 
 use super::reading::no_run;
-use super::runs::by_size;
+use super::runs::{by_size, check_unlocked};
 use super::{Error, Operations, Result, User};
 use crate::engine::{Home, StoredRun};
 use crate::store;
@@ -94,13 +94,17 @@ impl Operations {
         home: Home,
         detail: String,
     ) -> Result<RunId> {
+        let (project, flow) = (self.find_project(&spec.version.project).await?, &earlier.plan().flow().name);
+        // Not as a conflict, which to an automatic retry means that it has been made already.
+        check_unlocked(&project, flow)
+            .map_err(|locked| if spec.source == Source::Retry { Error::Invalid(locked.to_string()) } else { locked })?;
         let (facts, plan) = if newest {
-            let (version, plan) = self.live_plan(&spec.version.project, &earlier.plan().flow().name).await?;
+            let (version, plan) = self.plan_in(&project, flow).await?;
             (version.facts.clone(), plan)
         } else {
             (spec.version.clone(), earlier.plan().clone())
         };
         let spec = by_size(&plan, || spec.on_version(&plan, facts, &self.site)).map_err(Error::Invalid)?;
-        self.submit(&plan, &spec, home, detail).await
+        self.submit(&plan, spec, home, detail).await
     }
 }

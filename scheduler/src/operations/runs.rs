@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use sqlx::PgConnection;
 use uuid::Uuid;
 use weir_shared::api::Accepted;
@@ -15,44 +16,82 @@ use super::{Delivery, Error, Operations, Result, User};
 use crate::catalog::Version;
 use crate::engine::{Home, Request, RunFacts, StoredRun};
 use crate::store;
+use crate::store::projects::ProjectRow;
 use crate::store::runs::{NewRun, RunRow};
+use crate::store::turns::Occupancy;
 
 /// Work that grows with a flow. For a large one, the other tasks of this thread are first moved out of its way.
 pub(super) fn by_size<T>(plan: &Plan, work: impl FnOnce() -> T) -> T {
     if plan.size() < 200 { work() } else { tokio::task::block_in_place(work) }
 }
 
+pub(super) fn check_unlocked(project: &ProjectRow, flow: &str) -> Result<()> {
+    project
+        .locked_flows
+        .get(flow)
+        .map_or(Ok(()), |message| Err(Error::Conflict(format!("`{flow}` is locked: {message}"))))
+}
+
+/// Applies `skip`, and names the run that is in the way. Backlog never is: the new run then queues behind as much of
+/// it as has been started.
+pub(super) fn take_turn(flow: &Occupancy, spec: &mut RunSpec) -> std::result::Result<(), RunId> {
+    if spec.options.concurrency == Concurrency::Skip {
+        flow.live.map_or(Ok(()), Err)?;
+        if flow.has_backlog {
+            spec.options.concurrency = Concurrency::Queue;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn new_run<'a>(plan: &'a Plan, spec: &'a RunSpec, home: Home, detail: String) -> NewRun<'a> {
+    NewRun { flow: &plan.flow().name, spec, jobs: plan.jobs().count() as u32, home, detail, now: Timestamp::now() }
+}
+
 impl Operations {
     pub async fn start(&self, user: &User, project: &str, flow: &str, options: RunOptions) -> Result<Accepted> {
-        let (version, plan) = self.live_plan(project, flow).await?;
-        let now = Timestamp::now().to_zoned_datetime(self.zone.clone());
-        let settle = || {
-            let warnings = options.check(&plan)?;
-            Ok((
-                RunSpec::new(&plan, version.facts.clone(), options, &self.site, &user.name, &now, Uuid::new_v4())?,
-                warnings,
-            ))
-        };
-        let (spec, warnings) = by_size(&plan, settle).map_err(Error::Invalid)?;
-        let id = self.submit(&plan, &spec, Home::default(), format!("started by {}", user.name)).await?;
+        options.check_no_deadline().map_err(Error::Invalid)?;
+        let project = self.find_project(project).await?;
+        check_unlocked(&project, flow)?;
+        let (version, plan) = self.plan_in(&project, flow).await?;
+        let (spec, warnings) = self.settle(&version, &plan, options, &user.name, &self.zone)?;
+        let id = self.submit(&plan, spec, Home::default(), format!("started by {}", user.name)).await?;
         Ok(Accepted { id, warnings })
     }
 
-    pub(super) async fn live_plan(&self, project: &str, flow: &str) -> Result<(Arc<Version>, Arc<Plan>)> {
-        let row = self.find_project(project).await?;
+    /// The spec of a first run, with the warnings about its options.
+    pub(super) fn settle(
+        &self,
+        version: &Version,
+        plan: &Arc<Plan>,
+        options: RunOptions,
+        user: &str,
+        zone: &TimeZone,
+    ) -> Result<(RunSpec, Vec<String>)> {
+        let now = Timestamp::now().to_zoned_datetime(zone.clone());
+        let settle = || {
+            let warnings = options.check(plan)?;
+            Ok((RunSpec::new(plan, version.facts.clone(), options, &self.site, user, &now, Uuid::new_v4())?, warnings))
+        };
+        by_size(plan, settle).map_err(Error::Invalid)
+    }
+
+    /// In the project's live version.
+    pub(super) async fn plan_in(&self, project: &ProjectRow, flow: &str) -> Result<(Arc<Version>, Arc<Plan>)> {
+        let name = &project.name;
         let live =
-            row.live_version.ok_or_else(|| Error::NotFound(format!("nothing has been uploaded to `{project}`")))?;
-        let version = self.catalog.version(&self.db, row.id, live).await?;
+            project.live_version.ok_or_else(|| Error::NotFound(format!("nothing has been uploaded to `{name}`")))?;
+        let version = self.catalog.version(&self.db, project.id, live).await?;
         match version.plan(flow).await {
             Some(plan) => Ok((version, plan)),
-            None => Err(Error::NotFound(format!(
-                "project `{project}` has no flow `{flow}`; {}",
-                version.project.list_flows()
-            ))),
+            None => {
+                Err(Error::NotFound(format!("project `{name}` has no flow `{flow}`; {}", version.project.list_flows())))
+            }
         }
     }
 
-    pub(super) async fn submit(&self, plan: &Plan, spec: &RunSpec, home: Home, detail: String) -> Result<RunId> {
+    /// Refuses a run that is tied to a worker which cannot serve it.
+    pub(super) async fn check_worker(&self, spec: &RunSpec, home: &Home) -> Result<()> {
         if let Some(worker) = spec.settings.pinned_to
             && !store::workers::is_present(&self.db, worker).await?
         {
@@ -69,26 +108,26 @@ impl Operations {
             let tie = if home.worker.is_some() { "has the earlier run's directory" } else { "the run is pinned to" };
             return Err(Error::Invalid(format!("worker {id}, which {tie}, lacks the label `{label}`")));
         }
-        let (project_id, flow) = (spec.version.project_id, plan.flow().name.as_str());
-        let run = NewRun { flow, spec, jobs: plan.jobs().count() as u32, home, detail, now: Timestamp::now() };
-        let concurrency = spec.options.concurrency;
-        let id = if concurrency == Concurrency::Ignore && spec.rerun_of.is_none() {
-            store::runs::add(&self.db, run).await?
+        Ok(())
+    }
+
+    pub(super) async fn submit(&self, plan: &Plan, mut spec: RunSpec, home: Home, detail: String) -> Result<RunId> {
+        self.check_worker(&spec, &home).await?;
+        let id = if spec.options.concurrency == Concurrency::Ignore && spec.rerun_of.is_none() {
+            store::runs::add(&self.db, new_run(plan, &spec, home, detail)).await?
         } else {
-            // Under the lock, runs of the flow are stored in the order of their ids, and each sees those before it.
             let mut transaction = self.db.begin().await?;
-            store::runs::lock_flow(&mut *transaction, project_id, flow).await?;
+            let flow = &plan.flow().name;
+            let flows = store::turns::lock(&mut transaction, [(spec.version.project_id, flow.clone())]).await?;
             if let Some(earlier) = spec.rerun_of {
                 super::rerun::check_not_continued(&mut transaction, earlier).await?;
             }
-            if concurrency == Concurrency::Skip
-                && let Some(other) = store::runs::an_unfinished_one(&mut *transaction, project_id, flow).await?
-            {
-                return Err(Error::Conflict(format!(
+            flows.values().try_for_each(|flow| take_turn(flow, &mut spec)).map_err(|other| {
+                Error::Conflict(format!(
                     "run {other} of `{flow}` has not ended; wait for it, or choose the concurrency `queue` or `ignore`"
-                )));
-            }
-            let id = store::runs::add(&mut *transaction, run).await?;
+                ))
+            })?;
+            let id = store::runs::add(&mut *transaction, new_run(plan, &spec, home, detail)).await?;
             transaction.commit().await?;
             id
         };

@@ -1,6 +1,7 @@
 //! What runs in the background, a file for each service.
 
 mod alerts;
+pub mod backfills;
 mod bulk;
 mod companions;
 mod deliveries;
@@ -10,6 +11,7 @@ pub mod leader;
 pub mod listener;
 mod quarantine;
 pub mod retries;
+pub mod timers;
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -1,18 +1,23 @@
 //! All SQL, in a file for each table.
 
 pub mod attempts;
+pub mod backfills;
 pub mod batch;
 pub mod blobs;
+pub mod deadlines;
 pub mod deliveries;
 pub mod events;
 pub mod feed;
+pub mod firings;
 pub mod log_chunks;
 pub mod occurrences;
 pub mod projects;
 pub mod requests;
 pub mod retries;
 pub mod runs;
+pub mod schedules;
 pub mod site;
+pub mod turns;
 pub mod users;
 mod values;
 pub mod versions;

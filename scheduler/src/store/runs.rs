@@ -4,11 +4,10 @@ use jiff::Timestamp;
 use sqlx::types::Json;
 use sqlx::{FromRow, PgExecutor, Result, Type};
 use weir_shared::api::RunView;
-use weir_shared::ids::{RunId, WorkerId};
-use weir_shared::job::is_secret_key;
+use weir_shared::ids::{BackfillId, RunId, ScheduleId, WorkerId};
 use weir_shared::message::DirectoryName;
 use weir_shared::properties::Values;
-use weir_shared::run::{JobCounts, Progress, RunSpec};
+use weir_shared::run::{Concurrency, JobCounts, Progress, RunSpec};
 use weir_shared::status::Status;
 
 use super::values::{Time, from_json, status, text, timestamp, to_json};
@@ -26,14 +25,14 @@ pub struct NewRun<'a> {
 
 /// Stores the run, its first event, and the request that brings it to the leader.
 pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
-    let shown =
-        |(key, value): (&String, &String)| (text(key), if is_secret_key(key) { "***".into() } else { text(value) });
-    let params: Values = run.spec.options.params.iter().map(shown).collect();
+    let mut shown = run.spec.options.clone();
+    shown.mask();
+    let params: Values = shown.params.iter().map(|(key, value)| (text(key), text(value))).collect();
     sqlx::query_scalar(
         "WITH run AS (
              INSERT INTO runs (project_id, version, flow, spec, submitted_by, submitted_at, logical_time, zone, rerun_of,
-                               job_counts, worker_id, directory, has_files, params)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16) RETURNING id, status
+                               job_counts, worker_id, directory, has_files, params, schedule_id, backfill_id, is_backlog, is_exclusive)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16, $17, $18, $19, $20) RETURNING id, status
          ), event AS (
              INSERT INTO events (run_id, number, at, status, detail) SELECT id, 1, $6, status, $14 FROM run
          )
@@ -55,25 +54,13 @@ pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
     .bind(text(&run.detail))
     .bind(to_json(&Request::Admit))
     .bind(Json(params))
+    .bind(run.spec.schedule.map(|id| id.0))
+    .bind(run.spec.backfill.map(|id| id.0))
+    .bind(run.spec.is_backlog)
+    .bind(run.spec.options.concurrency != Concurrency::Ignore)
     .fetch_one(db)
     .await
     .map(RunId)
-}
-
-/// Until the transaction ends, no other can take this lock for the flow.
-pub async fn lock_flow(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock($1, hashtext($2))")
-        .bind(project_id)
-        .bind(flow)
-        .execute(db)
-        .await
-        .map(drop)
-}
-
-pub async fn an_unfinished_one(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<Option<RunId>> {
-    let found =
-        sqlx::query_scalar("SELECT id FROM runs WHERE project_id = $1 AND flow = $2 AND ended_at IS NULL LIMIT 1");
-    Ok(found.bind(project_id).bind(flow).fetch_optional(db).await?.map(RunId))
 }
 
 pub async fn rerun_of(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<RunId>> {
@@ -239,6 +226,8 @@ struct ViewRow {
     started_at: Option<Time>,
     ended_at: Option<Time>,
     worker_id: Option<i32>,
+    schedule_id: Option<i32>,
+    backfill_id: Option<i32>,
     rerun_of: Option<i64>,
     continued_by: Option<i64>,
     retry_pending: bool,
@@ -262,6 +251,8 @@ impl ViewRow {
             started_at: timestamp(self.started_at),
             ended_at: timestamp(self.ended_at),
             worker: self.worker_id.map(WorkerId),
+            schedule: self.schedule_id.map(ScheduleId),
+            backfill: self.backfill_id.map(BackfillId),
             rerun_of: self.rerun_of.map(RunId),
             continued_by: self.continued_by.map(RunId),
             retry_pending: self.retry_pending && self.continued_by.is_none(),
@@ -274,6 +265,7 @@ macro_rules! select_views {
         sqlx::query_as::<_, ViewRow>(concat!(
             "SELECT id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, version, status, reason,
                     job_counts, params, submitted_by, logical_time, zone, submitted_at, started_at, ended_at, worker_id, rerun_of,
+                    schedule_id, backfill_id,
                     (SELECT later.id FROM runs later WHERE later.rerun_of = runs.id) AS continued_by,
                     EXISTS (SELECT FROM retries WHERE run_id = runs.id) AS retry_pending
              FROM runs ",

@@ -31,6 +31,19 @@ pub struct Cron {
     every_hour: bool,
 }
 
+/// When the zone's clock first reaches or passes `clock`: the end of a gap, or the first time round a repeated hour.
+pub(crate) fn first_showing(clock: DateTime, zone: &TimeZone) -> Option<Timestamp> {
+    match zone.to_ambiguous_timestamp(clock).offset() {
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
+            offset.to_timestamp(clock).ok()
+        }
+        // Read at the later offset, a skipped time lies just before the change.
+        AmbiguousOffset::Gap { after: later, .. } => {
+            Some(zone.following(later.to_timestamp(clock).ok()?).next()?.timestamp())
+        }
+    }
+}
+
 impl Cron {
     /// Quartz's form, which is Azkaban's: second, minute, hour, day of month, month, day of week and an optional year.
     pub fn parse_quartz(expression: &str) -> Result<Self, String> {
@@ -113,15 +126,7 @@ impl Cron {
         let mut clock = zone.to_datetime(after);
         loop {
             clock = self.next_on_clock(clock)?;
-            let firing = match zone.to_ambiguous_timestamp(clock).offset() {
-                AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
-                    offset.to_timestamp(clock).ok()?
-                }
-                // Read at the later offset, a skipped time lies just before the change.
-                AmbiguousOffset::Gap { after: later, .. } => {
-                    zone.following(later.to_timestamp(clock).ok()?).next()?.timestamp()
-                }
-            };
+            let firing = first_showing(clock, zone)?;
             if firing > after {
                 return Some(firing);
             }

@@ -71,7 +71,7 @@ impl Run {
         Ok(())
     }
 
-    fn kill_job(&mut self, node: NodeId, reason: String, now: Timestamp) {
+    pub(super) fn kill_job(&mut self, node: NodeId, reason: String, now: Timestamp) {
         let reason = Some(reason);
         match self.attempt(node).binding {
             Some(binding) => {

@@ -107,6 +107,7 @@ impl Run {
             all.extend(self.spec.options.parameters().chain(path.iter().copied().flat_map(job_params)));
         }
         all.extend(self.spec.edits.get(job).into_iter().flat_map(|edits| as_properties(edits, Origin::Edit)));
+        all.extend(super::dates::mentioned_in(all.iter().chain(self.site.properties.iter())));
         self.add_job_built_ins(node, job, &mut all);
         all
     }

@@ -4,6 +4,7 @@
 
 mod advance;
 mod control;
+mod dates;
 mod inputs;
 mod needs;
 mod notices;
@@ -11,6 +12,7 @@ mod options;
 mod plan;
 mod record;
 mod rerun;
+mod sla;
 mod spec;
 mod state;
 #[cfg(test)]
@@ -28,5 +30,6 @@ pub use options::{
 pub use plan::Plan;
 pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};
 pub use rerun::{Carried, Remains, Rerun};
+pub use sla::{Goal, SlaRule};
 pub use spec::{RunSpec, Site, Source, VersionFacts};
 pub use state::Run;

@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Plan, Site};
+use super::{Plan, Site, SlaRule};
 use crate::ids::{NodeId, WorkerId};
-use crate::job::Resolver;
+use crate::job::{Resolver, is_secret_key};
 use crate::keys;
 use crate::properties::{Origin, Properties, Property, Values};
 
@@ -38,6 +38,7 @@ pub struct RunOptions {
     pub success_emails: Option<Vec<String>>,
     /// Whether mail also goes at the first failure, before the run ends. The default is true.
     pub notify_first_failure: Option<bool>,
+    pub slas: Vec<SlaRule>,
     /// The logical time. The default is the moment of submission.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub time: Option<Timestamp>,
@@ -92,6 +93,7 @@ pub struct FlowRetry {
     pub keeps_successes: bool,
 }
 
+const MASK: &str = "***";
 pub const PRIORITY_PARAM: &str = "flowPriority";
 pub const WORKER_PARAM: &str = "useExecutor";
 pub const FAILURE_ACTION: &str = "failure.action";
@@ -117,6 +119,7 @@ impl RunOptions {
         {
             return Err(format!("{odd:?} is not a mail address"));
         }
+        SlaRule::check_all(&self.slas, plan)?;
         if self.with_ancestors && self.only.is_none() {
             return Err("`with_ancestors` needs `only` to name a job".into());
         }
@@ -129,6 +132,31 @@ impl RunOptions {
         // A stored list of disabled jobs outlives the jobs, so an unknown name is no reason to refuse.
         let unknown = self.disabled.iter().filter_map(|job| plan.require(job).err());
         Ok(unknown.map(|cause| format!("nothing was disabled: {cause}")).collect())
+    }
+
+    /// For a run that no schedule makes.
+    pub fn check_no_deadline(&self) -> Result<(), String> {
+        if self.slas.iter().any(|rule| rule.by.is_some()) {
+            return Err("an SLA rule with `by` is for a schedule; use `within` here".into());
+        }
+        Ok(())
+    }
+
+    /// Hides the values whose keys look like a password's, for showing.
+    pub fn mask(&mut self) {
+        let values = std::iter::once(&mut self.params).chain(self.job_params.values_mut()).flatten();
+        values.filter(|(key, _)| is_secret_key(key)).for_each(|(_, value)| *value = MASK.into());
+    }
+
+    /// Gives values that came back masked the ones that they stood for.
+    pub fn unmask(&mut self, stored: &Self) {
+        let for_jobs =
+            self.job_params.iter_mut().filter_map(|(job, values)| Some((values, stored.job_params.get(job)?)));
+        for (values, stored) in std::iter::once((&mut self.params, &stored.params)).chain(for_jobs) {
+            for (key, value) in values.iter_mut().filter(|(_, value)| *value == MASK) {
+                stored.get(key).into_iter().for_each(|stored| value.clone_from(stored));
+            }
+        }
     }
 
     /// Makes the flow's default parameters part of these, so that a rerun on another version keeps them.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::SlaRule;
 use crate::ids::{NodeId, Ticket, WorkerId};
 use crate::properties::Values;
 use crate::status::Status;
@@ -120,6 +121,11 @@ pub enum Effect {
     /// The run's spec has changed and must be stored again.
     Edited,
     Kill(Binding),
+    SlaMissed {
+        node: Option<NodeId>,
+        rule: SlaRule,
+        at: Timestamp,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -71,7 +71,7 @@ impl Run {
 
 impl Remains {
     fn next(spec: RunSpec, earlier: RunId, carried: Vec<Carried>, uuid: Uuid) -> RunSpec {
-        RunSpec { uuid, rerun_of: Some(earlier), carried, abandoned: None, ..spec }
+        RunSpec { uuid, rerun_of: Some(earlier), carried, abandoned: None, slas_missed: Default::default(), ..spec }
     }
 
     /// The automatic retry that the flow's settings ask for.

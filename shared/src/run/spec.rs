@@ -1,6 +1,6 @@
 //! What is settled about a run when it is accepted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Carried, Needs, Plan, RunOptions, Settings};
-use crate::ids::RunId;
+use crate::ids::{BackfillId, RunId, ScheduleId};
 use crate::limits::Limits;
 use crate::properties::{Properties, Values};
 
@@ -38,6 +38,7 @@ pub struct VersionFacts {
 pub enum Source {
     #[default]
     Adhoc,
+    Schedule,
     Retry,
 }
 
@@ -54,6 +55,12 @@ pub struct RunSpec {
     pub time: Timestamp,
     /// An IANA name.
     pub zone: Arc<str>,
+    pub schedule: Option<ScheduleId>,
+    pub backfill: Option<BackfillId>,
+    /// It makes up for the past, and so never makes another start skip.
+    pub is_backlog: bool,
+    /// Each rule that has been reported, by its position, with the attempt that missed it.
+    pub slas_missed: BTreeSet<(usize, u32)>,
     pub rerun_of: Option<RunId>,
     /// How many automatic retries of the flow led to this run.
     pub retries_before: u32,
@@ -88,6 +95,10 @@ impl RunSpec {
             source: Source::Adhoc,
             time,
             zone: now.time_zone().iana_name().unwrap_or("UTC").into(),
+            schedule: None,
+            backfill: None,
+            is_backlog: false,
+            slas_missed: BTreeSet::new(),
             rerun_of: None,
             retries_before: 0,
             carried: Vec::new(),
@@ -105,6 +116,19 @@ impl RunSpec {
         self.settings = Settings::read(plan, &self.options, site, &self.logical_time())?;
         self.version = version;
         self.with_needs(plan, site)
+    }
+
+    /// Whether any property tells the flow's jobs which date the run is for.
+    pub fn mentions_logical_time(&self, plan: &Plan, site: &Site) -> bool {
+        let own = plan.nodes().map(|node| plan.definition(node));
+        let layers = own.flat_map(|node| plan.project().shared_properties(node).into_iter().chain([&node.properties]));
+        let written = layers
+            .chain([&plan.flow().config, &*site.properties])
+            .flat_map(Properties::iter)
+            .map(|property| &*property.value);
+        let given =
+            std::iter::once(&self.options.params).chain(self.options.job_params.values()).flat_map(Values::values);
+        written.chain(given.map(String::as_str)).any(super::dates::uses_logical_time)
     }
 
     pub fn logical_time(&self) -> ZonedDateTime {

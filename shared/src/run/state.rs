@@ -144,6 +144,13 @@ impl Run {
             Event::Abandoned { reason } => self.abandon(reason, now),
         }
         self.advance(now);
+        if !self.spec.options.slas.is_empty() {
+            // Twice, because a kill by one rule may end the run and so settle another.
+            for _ in 0..2 {
+                self.check_slas(now);
+                self.advance(now);
+            }
+        }
         Ok(())
     }
 
@@ -193,7 +200,7 @@ impl Run {
     /// When the run next needs an [`Event::Tick`].
     pub fn next_wake(&self) -> Option<Timestamp> {
         let backoff = self.backing_off.first().map(|&(until, _)| until);
-        backoff.into_iter().chain(self.deadline()).min().filter(|_| !self.is_finished())
+        backoff.into_iter().chain(self.deadline()).chain(self.next_sla_deadline()).min().filter(|_| !self.is_finished())
     }
 
     pub(super) fn deadline(&self) -> Option<Timestamp> {

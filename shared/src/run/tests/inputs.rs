@@ -94,3 +94,32 @@ fn the_site_can_give_every_job_retries() {
     run.fail("a");
     assert_eq!(run.status("a"), Queued);
 }
+
+#[test]
+fn weir_date_takes_offsets_and_a_format_in_its_name() {
+    let resolved = |name: &str| {
+        let options = RunOptions {
+            params: values(&[("dt", &format!("${{{name}}}"))]),
+            time: Some("2030-03-01T04:05:06Z".parse().unwrap()),
+            ..Default::default()
+        };
+        let run = Scenario::with("{job: a}", options);
+        let (properties, time) = (run.run.job_spec(NodeId(0)).properties, run.run.spec().logical_time());
+        crate::job::Resolver::new(&properties, &time, &Default::default())
+            .get("dt")
+            .map(|value| value.unwrap().to_string())
+    };
+    for (name, value) in [
+        ("weir.date", "2030-03-01"),
+        ("weir.time", "2030-03-01T04:05:06+00:00"),
+        ("weir.date.minus1d", "2030-02-28"),
+        ("weir.date.minus1d.yyyyMMdd", "20300228"),
+        ("weir.date.plus1mo.minus2w.yy_MM", "30_03"),
+        ("weir.time.minus5h.HHmm", "2305"),
+    ] {
+        assert_eq!(resolved(name).as_deref(), Ok(value), "{name}");
+    }
+    for name in ["weir.dates", "weir.date.minus1", "weir.date.yesterday", "weir.date.YYYY", "weir.date.dd.minus1d"] {
+        assert!(resolved(name).unwrap_err().contains(name));
+    }
+}

@@ -1,0 +1,242 @@
+//! Making and steering schedules, and locking flows.
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+use sqlx::PgConnection;
+use weir_shared::api::ProjectView;
+use weir_shared::ids::ScheduleId;
+use weir_shared::occurrence::Firing;
+use weir_shared::project::{Diagnostic, Project};
+use weir_shared::schedule::{ScheduleDefinition, ScheduleView, Selection, Timing};
+
+use super::runs::check_unlocked;
+use super::{Error, Operations, Result, User};
+use crate::signals::Topic;
+use crate::store;
+use crate::store::projects::ProjectRow;
+use crate::store::schedules::{NewSchedule, ScheduleRow};
+
+const MOST_LISTED: u32 = 1_000;
+
+fn no_schedule(id: ScheduleId) -> Error {
+    Error::NotFound(format!("there is no schedule {id}"))
+}
+
+fn check_not_from_trigger(row: &ScheduleRow) -> Result<()> {
+    let refusal = || {
+        format!("schedule {} comes from the `trigger` of `{}`; change that and upload, or pause it", row.id(), row.flow)
+    };
+    if row.is_from_trigger { Err(Error::Conflict(refusal())) } else { Ok(()) }
+}
+
+/// A firing that is due and not yet recorded stays, if the new timing has it too. One that is recorded never returns.
+async fn replace(
+    db: &mut PgConnection,
+    row: &ScheduleRow,
+    definition: &ScheduleDefinition,
+    timing: &Timing,
+    owner: &str,
+) -> Result<()> {
+    let last = store::firings::newest(&mut *db, &[row.id()], None, 1).await?.pop().map(|firing| firing.due_at);
+    let unrecorded = row.next_due().and_then(|due| due.checked_sub(SignedDuration::from_secs(1)).ok());
+    let from = unrecorded.unwrap_or(Timestamp::MAX).min(Timestamp::now()).max(last.unwrap_or(Timestamp::MIN));
+    Ok(store::schedules::replace(db, row.id(), NewSchedule { definition, owner, next_due: timing.next_after(from) })
+        .await?)
+}
+
+impl Operations {
+    /// Refuses a schedule whose runs could not be made.
+    async fn check_schedule(
+        &self,
+        user: &User,
+        project: &ProjectRow,
+        flow: &str,
+        definition: &mut ScheduleDefinition,
+    ) -> Result<(Timing, Vec<String>)> {
+        let timing = definition.settle(&self.zone, Timestamp::now()).map_err(Error::Invalid)?;
+        let (version, plan) = self.plan_in(project, flow).await?;
+        let (_, warnings) = self.settle(&version, &plan, definition.options.clone(), &user.name, &timing.zone)?;
+        Ok((timing, warnings))
+    }
+
+    pub async fn create_schedule(
+        &self,
+        user: &User,
+        project: &str,
+        flow: &str,
+        mut definition: ScheduleDefinition,
+    ) -> Result<ScheduleView> {
+        let project = self.find_project(project).await?;
+        check_unlocked(&project, flow)?;
+        let (timing, warnings) = self.check_schedule(user, &project, flow, &mut definition).await?;
+        let new =
+            NewSchedule { definition: &definition, owner: &user.name, next_due: timing.next_after(Timestamp::now()) };
+        let id = store::schedules::add(&self.db, project.id, flow, false, new).await?;
+        self.announce(Topic::Schedules).await;
+        Ok(ScheduleView { warnings, ..self.schedule(id).await? })
+    }
+
+    pub async fn replace_schedule(
+        &self,
+        user: &User,
+        id: ScheduleId,
+        mut definition: ScheduleDefinition,
+    ) -> Result<ScheduleView> {
+        let row = self.find_schedule(id).await?;
+        check_not_from_trigger(&row)?;
+        definition.options.unmask(&row.definition()?.options);
+        let (timing, warnings) = self.check_schedule(user, &row.project_row(), &row.flow, &mut definition).await?;
+        let mut transaction = self.db.begin().await?;
+        let row = store::schedules::hold(&mut *transaction, id).await?.ok_or_else(|| no_schedule(id))?;
+        replace(&mut transaction, &row, &definition, &timing, &user.name).await?;
+        transaction.commit().await?;
+        self.announce(Topic::Schedules).await;
+        Ok(ScheduleView { warnings, ..self.schedule(id).await? })
+    }
+
+    pub async fn remove_schedule(&self, id: ScheduleId) -> Result<ScheduleView> {
+        check_not_from_trigger(&self.find_schedule(id).await?)?;
+        let removed = self.schedule(id).await?;
+        store::schedules::remove(&self.db, id).await?;
+        Ok(removed)
+    }
+
+    /// Returns those that it changed, so that the same ones can be changed back.
+    pub async fn set_paused(&self, selection: Selection, is_paused: bool) -> Result<Vec<ScheduleId>> {
+        let project_id = match (&selection.ids[..], &selection.project, selection.all) {
+            ([_, ..], None, false) | ([], None, true) => None,
+            ([], Some(project), false) => Some(self.find_project(project).await?.id),
+            _ => return Err(Error::Invalid("give exactly one of `ids`, `project` and `all`".into())),
+        };
+        for &id in &selection.ids {
+            self.find_schedule(id).await?;
+        }
+        Ok(store::schedules::set_paused(&self.db, &selection.ids, project_id, is_paused).await?)
+    }
+
+    pub(super) async fn find_schedule(&self, id: ScheduleId) -> Result<ScheduleRow> {
+        store::schedules::find(&self.db, id).await?.ok_or_else(|| no_schedule(id))
+    }
+
+    pub async fn schedule(&self, id: ScheduleId) -> Result<ScheduleView> {
+        self.schedule_views(vec![self.find_schedule(id).await?]).await?.pop().ok_or_else(|| no_schedule(id))
+    }
+
+    pub async fn schedules(
+        &self,
+        project: Option<&str>,
+        flow: Option<&str>,
+        after: ScheduleId,
+        most: Option<u32>,
+    ) -> Result<Vec<ScheduleView>> {
+        let project_id = if let Some(name) = project { Some(self.find_project(name).await?.id) } else { None };
+        let most = most.unwrap_or(MOST_LISTED).min(MOST_LISTED);
+        self.schedule_views(store::schedules::list(&self.db, project_id, flow, after, most).await?).await
+    }
+
+    async fn schedule_views(&self, rows: Vec<ScheduleRow>) -> Result<Vec<ScheduleView>> {
+        let ids: Vec<ScheduleId> = rows.iter().map(ScheduleRow::id).collect();
+        let last = store::firings::newest(&self.db, &ids, None, 1).await?.into_iter();
+        let mut last: HashMap<ScheduleId, Firing> = last.map(|firing| (firing.schedule, firing)).collect();
+        let view = |row: ScheduleRow| {
+            let mut definition = row.definition()?;
+            definition.options.mask();
+            Ok(ScheduleView {
+                id: row.id(),
+                definition,
+                is_from_trigger: row.is_from_trigger,
+                is_paused: row.is_paused,
+                is_locked: check_unlocked(&row.project_row(), &row.flow).is_err(),
+                is_orphaned: row.is_orphaned,
+                next_due: row.next_due(),
+                last_firing: last.remove(&row.id()),
+                warnings: Vec::new(),
+                project: row.project,
+                flow: row.flow,
+                owner: row.owner,
+            })
+        };
+        rows.into_iter().map(view).collect()
+    }
+
+    /// Newest first.
+    pub async fn firings(&self, id: ScheduleId, before: Option<Timestamp>, most: u32) -> Result<Vec<Firing>> {
+        self.find_schedule(id).await?;
+        Ok(store::firings::newest(&self.db, &[id], before, most.min(MOST_LISTED)).await?)
+    }
+
+    /// With no `message`, unlocks it.
+    pub async fn lock_flow(&self, project: &str, flow: &str, message: Option<String>) -> Result<ProjectView> {
+        let row = self.find_project(project).await?;
+        if message.is_some() || !row.locked_flows.contains_key(flow) {
+            self.plan_in(&row, flow).await?;
+        }
+        store::projects::set_lock(&self.db, row.id, flow, message.as_deref()).await?;
+        self.announce(Topic::Backfills).await;
+        self.project(project).await
+    }
+
+    /// Brings a project's schedules into line with a version that is being uploaded, and says what that changes.
+    pub(super) async fn follow_upload(
+        &self,
+        db: &mut PgConnection,
+        user: &User,
+        row: &ProjectRow,
+        project: &Project,
+    ) -> Result<Vec<Diagnostic>> {
+        let mut notes = Vec::new();
+        let mut note = |message: String, help: &str| notes.push(Diagnostic::of(&row.name, message, help));
+        let mut wanted: HashMap<&str, ScheduleDefinition> = HashMap::new();
+        for (flow, trigger) in
+            project.runnable.iter().filter_map(|(name, &flow)| Some((name, project.flows[flow].trigger.as_ref()?)))
+        {
+            if trigger.dependencies.is_empty() {
+                wanted.insert(flow, ScheduleDefinition { cron: Some(trigger.schedule.clone()), ..Default::default() });
+            } else {
+                note(
+                    format!(
+                        "the `trigger` of `{flow}` will not fire, because Weir cannot wait for `triggerDependencies`"
+                    ),
+                    "wait in a first job, and remove them",
+                );
+            }
+        }
+        let now = Timestamp::now();
+        for listed in store::schedules::list(&mut *db, Some(row.id), None, ScheduleId(0), u32::MAX).await? {
+            let (id, flow) = (listed.id(), &listed.flow);
+            if !listed.is_from_trigger {
+                if !project.runnable.contains_key(flow) {
+                    note(
+                        format!("schedule {id} is orphaned, because the project no longer has the flow `{flow}`"),
+                        "bring the flow back, or remove the schedule",
+                    );
+                }
+            } else if let Some(mut definition) = wanted.remove(flow.as_str()) {
+                let held = store::schedules::hold(&mut *db, id).await?.ok_or_else(|| no_schedule(id))?;
+                (definition.zone, definition.start) = (self.zone.iana_name().map(Into::into), held.definition()?.start);
+                replace(db, &held, &definition, &definition.timing().map_err(Error::Invalid)?, &user.name).await?;
+            } else {
+                store::schedules::remove(&mut *db, id).await?;
+                note(
+                    format!("schedule {id} is removed, because `{flow}` no longer has a `trigger` that fires"),
+                    "if it should go on, add a schedule",
+                );
+            }
+        }
+        for flow in project.runnable.keys() {
+            let Some(mut definition) = wanted.remove(flow.as_str()) else { continue };
+            match definition.settle(&self.zone, now) {
+                Ok(timing) => {
+                    let new =
+                        NewSchedule { definition: &definition, owner: &user.name, next_due: timing.next_after(now) };
+                    store::schedules::add(&mut *db, row.id, flow, true, new).await?;
+                }
+                Err(cause) => {
+                    note(format!("the `trigger` of `{flow}` makes no schedule: {cause}"), "change its expression")
+                }
+            }
+        }
+        Ok(notes)
+    }
+}

@@ -1,0 +1,14 @@
+//! When flows run by themselves: schedules, what to do about firings that are overdue, and backfills.
+
+mod api;
+mod catch_up;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+pub use api::{
+    BackfillDate, BackfillRequest, BackfillStatus, BackfillView, CatchUp, FlowLock, ScheduleDefinition, ScheduleView,
+    Selection,
+};
+pub use catch_up::{Due, Overdue, overdue};
+pub use timing::{Timing, moment};
