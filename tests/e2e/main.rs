@@ -19,6 +19,7 @@ mod placement;
 mod processes;
 mod recorded;
 mod rerun;
+mod schedules;
 mod settings;
 mod soak;
 mod solo;

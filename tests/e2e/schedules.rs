@@ -1,0 +1,145 @@
+//! Schedules, backfills and SLAs.
+
+use jiff::Timestamp;
+
+use crate::harness::*;
+
+fn add(site: &Site, definition: Value) -> i64 {
+    let answer = site.call("POST", "/api/v1/projects/p/flows/main/schedules", definition.to_string());
+    answer.body()["id"].as_i64().unwrap_or_else(|| panic!("{answer:?}"))
+}
+
+/// Oldest first.
+fn firings(site: &Site, schedule: i64) -> Vec<Value> {
+    site.get(&format!("schedules/{schedule}/firings?limit=1000")).as_array().unwrap().iter().rev().cloned().collect()
+}
+
+#[track_caller]
+fn wait_for_outcome(site: &Site, schedule: i64, outcome: &str) -> Value {
+    wait_for(&format!("a firing that is {outcome}"), || {
+        firings(site, schedule).into_iter().find(|firing| firing["outcome"] == outcome)
+    })
+}
+
+#[test]
+fn each_second_has_one_record_and_at_most_one_run_while_leaders_are_killed() {
+    let (mut site, project) = (Site::fleet(1), Project::new().quick("a"));
+    site.upload(&project);
+    let id = add(&site, json!({"cron": "* * * * * ?", "catch_up": "all", "options": {"concurrency": "ignore"}}));
+    for _ in 0..5 {
+        site.add_scheduler(&[]);
+        let seen = firings(&site, id).len();
+        wait_until("another firing", || firings(&site, id).len() > seen);
+        let leader = site.leader();
+        assert_eq!(leader, 0);
+        site.schedulers.remove(leader).stop(Signal::SIGKILL);
+        site.leader();
+    }
+    site.cli("schedule pause --all").exits(0);
+    wait_for_outcome(&site, id, "paused");
+
+    let records = firings(&site, id);
+    let second = |firing: &Value| firing["due_at"].as_str().unwrap().parse::<Timestamp>().unwrap().as_second();
+    assert!(records.windows(2).all(|pair| second(&pair[1]) == second(&pair[0]) + 1), "{records:#?}");
+    let runs: Vec<i64> = records.iter().filter_map(|firing| firing["run"].as_i64()).collect();
+    assert!(runs.len() >= 5, "{records:#?}");
+    runs.iter().for_each(|&run| _ = site.ends(run, "SUCCEEDED"));
+    assert_eq!(site.sql("SELECT count(*) FROM runs"), [runs.len().to_string()]);
+    assert_eq!(project.starts().len(), runs.len());
+}
+
+#[test]
+fn a_firing_that_makes_no_run_says_why() {
+    let (site, project) = (Site::fleet(1), Project::new().held("a"));
+    site.upload(&project);
+    site.cli("schedule add p --cron 61").exits(2);
+    site.cli("schedule add p --every 1s").exits(0);
+    wait_for_outcome(&site, 1, "started");
+    wait_for_outcome(&site, 1, "overlap");
+    site.cli("flow lock p main -m repairs").exits(0);
+    assert_has(wait_for_outcome(&site, 1, "locked")["reason"].as_str().unwrap(), "repairs");
+    site.cli("start p --concurrency ignore").exits(1).complains("repairs");
+    site.cli("flow unlock p main").exits(0);
+
+    let other = scratch();
+    std::fs::write(other.path().join("other.job"), "type=noop\n").unwrap();
+    site.command(&["upload", other.path().to_str().unwrap(), "--project", "p"]).done().exits(0).complains("chedule 1");
+    wait_for_outcome(&site, 1, "orphaned");
+    site.cli("schedule show 1").exits(0).says("overlap");
+    assert_eq!(site.sql("SELECT count(*) FROM runs"), ["1"]);
+}
+
+#[test]
+fn after_downtime_each_schedule_follows_its_policy() {
+    let (mut site, project) = (Site::fleet(1), Project::new().quick("a"));
+    site.upload(&project);
+    let ids = ["latest", "all", "none"].map(|policy| {
+        let options = json!({"concurrency": "ignore"});
+        add(&site, json!({"cron": "0 0 0 1 1 ? 2021-2023,2099", "zone": "UTC", "catch_up": policy, "options": options}))
+    });
+    site.stop_server(Signal::SIGTERM);
+    // As if it had been down since then.
+    site.sql(
+        "UPDATE schedules SET next_due = '2021-01-01Z', definition = convert_to(jsonb_set(
+             convert_from(definition, 'UTF8')::jsonb, '{start}', '\"2020-06-01\"')::text, 'UTF8')",
+    );
+    site.add_scheduler(&[]);
+    let outcomes = ids.map(|id| {
+        let records = wait_for("three records", || Some(firings(&site, id)).filter(|records| records.len() == 3));
+        records.iter().map(|firing| firing["outcome"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    });
+    assert_eq!(outcomes, ["missed missed started", "started started started", "missed missed missed"]);
+}
+
+#[test]
+fn a_backfill_gives_each_date_in_order_and_retries_only_the_failed_one() {
+    let site = Site::fleet(1);
+    let project =
+        Project::new().held("a").command("b a", "echo ${azkaban.flow.start.day} ${weir.date.minus1d.yyyyMMdd}");
+    site.upload(&project);
+    let start = "backfill start p --from 2024-02-29 --to 2024-03-02 --zone Asia/Tokyo";
+    site.cli(&format!("{start} --preview")).exits(0).says("would make 3 runs");
+    site.cli(start).exits(0);
+    for (run, code) in [(1, 0), (2, 1), (3, 0)] {
+        project.wait_for(&format!("start {run} a 0"));
+        assert_eq!(project.starts().len(), run);
+        project.release(&format!("{run} a 0"), code);
+    }
+    site.cli("backfill status 1 --wait").exits(1);
+    site.cli("backfill retry 1").exits(0);
+    project.release("4 a 0", 0);
+    site.cli("backfill status 1 --wait").exits(0);
+    assert_eq!([1, 4, 3].map(|run| site.log(run, "b")), ["29 20240228\n", "01 20240229\n", "02 20240301\n"]);
+
+    site.cli(start).exits(0);
+    project.wait_for("start 5 a 0");
+    site.cli("backfill cancel 2 --wait").exits(1);
+    site.ends(5, "KILLED");
+    assert_eq!(site.sql("SELECT count(*) FROM runs"), ["5"]);
+}
+
+#[test]
+fn a_missed_sla_kills_its_run_and_mails_its_list() {
+    let (smtp, mut site) = (Receiver::smtp(), Site::on_shared_services());
+    site.add_scheduler(&["--smtp-url", &smtp.url]);
+    site.add_worker(&[]);
+    let project = Project::new().held("a");
+    site.upload(&project);
+    site.cli("start p --sla finish:1s:kill --sla-emails boss@example.com").exits(0);
+    site.ends(1, "KILLED");
+    let mail = &smtp.wait_for(1)[0];
+    assert_eq!(mail.recipient, "boss@example.com");
+    assert_has(&mail.subject, "SLA violation");
+}
+
+#[test]
+fn a_deadline_catches_a_run_that_never_started() {
+    let site = Site::fleet(0);
+    site.upload(&Project::new().quick("a"));
+    site.cli("schedule add p --every 1s --done-by 07:00").exits(0);
+    site.cli("flow lock p main -m repairs").exits(0);
+    wait_for_outcome(&site, 1, "locked");
+    // As if the morning had come.
+    site.sql("UPDATE deadlines SET deadline = now()");
+    wait_until("the missed deadline", || site.get("events?type=sla").to_string().contains("no run was started"));
+}
