@@ -36,7 +36,7 @@ enum Command {
         #[command(flatten)]
         definition: Definition,
     },
-    /// Give a schedule a whole new definition. It keeps its id and its firings
+    /// Give a schedule a whole new definition. It keeps its id, its firings and, unless given another, its start
     Replace {
         id: ScheduleId,
         #[command(flatten)]
@@ -212,6 +212,7 @@ fn show(client: &Client, id: ScheduleId, limit: u32, json: bool) -> Result<()> {
         zone(&schedule),
         definition.catch_up
     )))?;
+    definition.start.iter().try_for_each(|start| display::line(plain(&format!("  from {start}"))))?;
     definition.end.iter().try_for_each(|end| display::line(plain(&format!("  until {end}"))))?;
     definition.options.params.iter().try_for_each(|(key, value)| display::line(plain(&format!("  {key}={value}"))))?;
     definition.options.slas.iter().try_for_each(|rule| display::line(plain(&format!("  SLA: {rule}"))))?;

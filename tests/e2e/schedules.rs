@@ -141,5 +141,48 @@ fn a_deadline_catches_a_run_that_never_started() {
     wait_for_outcome(&site, 1, "locked");
     // As if the morning had come.
     site.sql("UPDATE deadlines SET deadline = now()");
-    wait_until("the missed deadline", || site.get("events?type=sla").to_string().contains("no run was started"));
+    wait_until("the missed deadline", || {
+        site.get("events?after=0&type=sla").to_string().contains("no run was started")
+    });
+}
+
+#[test]
+fn another_schedules_success_does_not_meet_a_deadline() {
+    let site = Site::fleet(1);
+    site.upload(&Project::new().command("a", "test ${region} = eu"));
+    for region in ["eu", "us"] {
+        site.cli(&format!("schedule add p --every 1s -p region={region} --concurrency ignore --done-by 07:00"))
+            .exits(0);
+    }
+    let failed = wait_for_outcome(&site, 2, "started");
+    let twin = wait_for("its twin", || firings(&site, 1).into_iter().find(|twin| twin["due_at"] == failed["due_at"]));
+    site.ends(twin["run"].as_i64().unwrap(), "SUCCEEDED");
+    site.ends(failed["run"].as_i64().unwrap(), "FAILED");
+    site.sql(&format!("UPDATE deadlines SET deadline = now() WHERE due_at = '{}'", failed["due_at"].as_str().unwrap()));
+    let miss = format!("run {} is FAILED", failed["run"]);
+    wait_until(&miss, || site.get("events?after=0&type=sla").to_string().contains(&miss));
+}
+
+#[test]
+fn firings_queue_behind_a_backfills_date() {
+    let (site, project) = (Site::fleet(1), Project::new().held("a"));
+    site.upload(&project);
+    site.cli("backfill start p --from 2024-03-01 --to 2024-03-02").exits(0);
+    project.wait_for("start 1 a 0");
+    site.cli("schedule add p --every 1s").exits(0);
+    let records = wait_for("three firings", || Some(firings(&site, 1)).filter(|records| records.len() >= 3));
+    assert!(records.iter().all(|firing| firing["outcome"] == "started"), "{records:#?}");
+    project.release("1 a 0", 0);
+    project.wait_for("start 2 a 0");
+    assert_eq!((&site.run(2)["schedule"], project.starts().len()), (&json!(1), 2));
+}
+
+#[test]
+fn a_replaced_schedule_keeps_its_rhythm_and_an_unknown_worker_is_refused() {
+    let site = Site::fleet(0);
+    site.upload(&Project::new().quick("a"));
+    site.cli("schedule add p --every 1d --start 2090-01-01T02:00").exits(0);
+    site.cli("schedule replace 1 --every 1d -p a=b").exits(0);
+    assert_eq!(site.get("schedules/1")["definition"]["start"], "2090-01-01T02:00");
+    site.cli("schedule add p --every 1d --worker 99").exits(2).complains("worker 99");
 }

@@ -188,10 +188,13 @@ impl Operations {
 
     /// Every date that has failed or was cancelled runs again, from its start.
     pub async fn retry_backfill(&self, id: BackfillId) -> Result<BackfillView> {
-        self.find_backfill(id).await?;
+        let is_cancelled = self.find_backfill(id).await?.is_cancelled;
         let mut transaction = self.db.begin().await?;
         store::backfills::hold(&mut *transaction, id).await?;
         let dates = store::backfills::dates(&mut *transaction, id).await?;
+        if is_cancelled && dates.iter().any(|date| !date.status.is_finished()) {
+            return Err(Error::Conflict(format!("backfill {id} is still being cancelled; retry when it has ended")));
+        }
         let failed: Vec<Timestamp> =
             dates.iter().filter(|date| date.status.is_failure()).map(|date| date.time).collect();
         if failed.is_empty() {

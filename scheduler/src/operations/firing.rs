@@ -175,6 +175,10 @@ impl Operations {
         };
         (spec.source, spec.schedule, spec.is_backlog) = (Source::Schedule, Some(row.id()), is_backlog);
         let flow = flows.entry((row.project_id, row.flow.clone())).or_default();
+        // An earlier firing's run may be unfinished only because it waits for the backlog.
+        if flow.has_backlog && spec.options.concurrency == Concurrency::Skip {
+            spec.options.concurrency = Concurrency::Queue;
+        }
         if let Err(other) = take_turn(flow, &mut spec) {
             return Ok(Err((FiringOutcome::Overlap, format!("run {other} had not ended"))));
         }

@@ -12,6 +12,7 @@ use weir_shared::schedule::{ScheduleDefinition, ScheduleView, Selection, Timing}
 
 use super::runs::check_unlocked;
 use super::{Error, Operations, Result, User};
+use crate::engine::Home;
 use crate::signals::Topic;
 use crate::store;
 use crate::store::projects::ProjectRow;
@@ -56,7 +57,8 @@ impl Operations {
     ) -> Result<(Timing, Vec<String>)> {
         let timing = definition.settle(&self.zone, Timestamp::now()).map_err(Error::Invalid)?;
         let (version, plan) = self.plan_in(project, flow).await?;
-        let (_, warnings) = self.settle(&version, &plan, definition.options.clone(), &user.name, &timing.zone)?;
+        let (spec, warnings) = self.settle(&version, &plan, definition.options.clone(), &user.name, &timing.zone)?;
+        self.check_worker(&spec, &Home::default()).await?;
         Ok((timing, warnings))
     }
 
@@ -85,7 +87,10 @@ impl Operations {
     ) -> Result<ScheduleView> {
         let row = self.find_schedule(id).await?;
         check_not_from_trigger(&row)?;
-        definition.options.unmask(&row.definition()?.options);
+        let old = row.definition()?;
+        definition.options.unmask(&old.options);
+        // A period is counted from the start, so a new one would move its firings.
+        definition.start = definition.start.or(old.start);
         let (timing, warnings) = self.check_schedule(user, &row.project_row(), &row.flow, &mut definition).await?;
         let mut transaction = self.db.begin().await?;
         let row = store::schedules::hold(&mut *transaction, id).await?.ok_or_else(|| no_schedule(id))?;

@@ -23,7 +23,7 @@ pub struct Reached {
     pub flow: String,
     /// Why the firing made no run.
     pub no_run_because: Option<String>,
-    /// Each run of the flow for that logical time, newest first, with its status and end.
+    /// Each run of the flow for that logical time that is not another schedule's, newest first, with its status and end.
     pub runs: Vec<(RunId, Status, Option<Timestamp>)>,
 }
 
@@ -73,6 +73,7 @@ pub async fn take_reached(db: impl PgExecutor<'_>, now: Timestamp, most: usize) 
              SELECT array_agg(id ORDER BY id DESC) AS ids, array_agg(status ORDER BY id DESC) AS statuses,
                     array_agg(ended_at ORDER BY id DESC) AS ends
              FROM runs WHERE runs.project_id = schedules.project_id AND runs.flow = schedules.flow AND logical_time = due_at
+                 AND coalesce(runs.schedule_id, schedules.id) = schedules.id
          ) AS work ORDER BY deadline, due_at",
     );
     let reached = |row: ReachedRow| {

@@ -104,3 +104,19 @@ fn a_long_downtime_accounts_for_every_firing_in_few_records_and_never_floods() {
     let missed: u32 = firings.iter().map(|due| if let Due::Missed { count, .. } = due { *count } else { 0 }).sum();
     assert_eq!((missed, firings.len(), firings.last()), (30_000, 103, Some(&Due::Run { at: now, is_backlog: false })));
 }
+
+#[test]
+fn a_period_with_no_start_first_fires_one_period_later() {
+    for now in ["2030-01-01T02:00:00.1Z", "2030-01-01T02:00:00.9Z"].map(at) {
+        let mut definition = ScheduleDefinition { every: Some("1d".into()), ..Default::default() };
+        let timing = definition.settle(&TimeZone::UTC, now).unwrap();
+        assert_eq!(timing.next_after(now), Some(at("2030-01-02T02:00Z")));
+    }
+}
+
+#[test]
+fn a_time_that_names_its_zone_is_read_in_it() {
+    let read = |text| moment("at", text, &TimeZone::UTC, false).ok();
+    assert_eq!(read("2030-01-01T09:00[Asia/Tokyo]"), Some(at("2030-01-01T00:00Z")));
+    assert_eq!(read("2030-01-01T09:00[Asia/Nowhere]"), None);
+}

@@ -2,7 +2,7 @@
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, Unit};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 
 use super::ScheduleDefinition;
 use crate::cron::{Cron, first_showing};
@@ -34,7 +34,12 @@ pub fn moment(field: &str, text: &str, zone: &TimeZone, is_end: bool) -> Result<
             first_showing(date.into(), zone)
         }
     };
-    let found = text.parse().ok().or_else(whole_day).or_else(|| first_showing(text.parse::<DateTime>().ok()?, zone));
+    let found = if text.contains('[') {
+        // The other parsers would drop the zone in the brackets.
+        text.parse::<ZonedDateTime>().ok().map(|zoned| zoned.timestamp())
+    } else {
+        text.parse().ok().or_else(whole_day).or_else(|| first_showing(text.parse::<DateTime>().ok()?, zone))
+    };
     found.ok_or_else(|| {
         format!("`{field}` must be a time such as 2030-01-31, 2030-01-31T02:00 or 2030-01-31T02:00:00Z, not `{text}`")
     })
@@ -58,7 +63,7 @@ impl ScheduleDefinition {
     /// Checks a new definition, and writes down its zone and start, so that it means the same from then on.
     pub fn settle(&mut self, site_zone: &TimeZone, now: Timestamp) -> Result<Timing, String> {
         self.zone.get_or_insert_with(|| site_zone.iana_name().unwrap_or("UTC").into());
-        self.start.get_or_insert_with(|| now.round(Unit::Second).unwrap_or(now).to_string());
+        self.start.get_or_insert_with(|| whole_second(now).to_string());
         if self.options.time.is_some() {
             return Err("a schedule's runs take their logical time from its firings, so `time` cannot be set".into());
         }
