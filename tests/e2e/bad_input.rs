@@ -129,7 +129,7 @@ fn bombs_are_refused_within_a_memory_cap() {
         embedding.push((format!("f{n}.job"), format!("type=noop\ndependencies=a{n},b{n}")));
     }
     let entries: Vec<_> = embedding.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).collect();
-    capped(&["validate", &zip(&project, &entries), "--json"]).exits(1).says("limit");
+    capped(&["validate", &zip(&project, &entries), "--json"]).exits(1).says("more than 200000 jobs");
 
     let doubling = (1..60).fold(Project::new().config("v0", "x"), |project, n| {
         project.config(&format!("v{n}"), &format!("${{v{0}}}${{v{0}}}", n - 1))
