@@ -30,6 +30,11 @@ struct Records {
 }
 
 impl Records {
+    fn tell(&mut self, row: &ScheduleRow, firing: Firing, at: Timestamp) {
+        let (project_id, project, flow) = (row.project_id, row.project.clone(), row.flow.clone());
+        self.occurrences.push(Occurrence { project_id, project, flow, at, what: What::Firing(firing) });
+    }
+
     /// A stretch of firings that made no run for one reason is told of once, and has one deadline: that of its last.
     fn add(
         &mut self,
@@ -41,14 +46,7 @@ impl Records {
     ) {
         for stretch in firings.chunk_by(|a, b| a.run.is_none() && a.outcome == b.outcome) {
             let told = Firing { count: stretch.iter().map(|firing| firing.count).sum(), ..stretch[0].clone() };
-            let (project, flow) = (row.project.clone(), row.flow.clone());
-            self.occurrences.push(Occurrence {
-                project_id: row.project_id,
-                project,
-                flow,
-                at: now,
-                what: What::Firing(told),
-            });
+            self.tell(row, told, now);
             let due_at = stretch[stretch.len() - 1].due_at;
             for rule in &definition.options.slas {
                 let deadline = rule.deadline_after(due_at, &timing.zone);
@@ -103,14 +101,7 @@ impl Operations {
                         1,
                         Err((FiringOutcome::Refused, format!("{cause}; it is stopped until it is replaced"))),
                     );
-                    let (project, flow) = (row.project.clone(), row.flow.clone());
-                    records.occurrences.push(Occurrence {
-                        project_id: row.project_id,
-                        project,
-                        flow,
-                        at: now,
-                        what: What::Firing(stopped.clone()),
-                    });
+                    records.tell(row, stopped.clone(), now);
                     records.firings.push(stopped);
                     next.push((row.id(), None));
                     continue;
