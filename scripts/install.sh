@@ -32,6 +32,20 @@ install_packages() {
   fi
 }
 
+# All that tests/browser needs. Weir itself builds without any of it.
+install_browser_tools() {
+  local missing=() modules=tests/browser/node_modules
+  postgres_bin >/dev/null || missing+=(postgresql)
+  command -v "${CHROMIUM:-chromium}" chromium-browser google-chrome >/dev/null || missing+=(chromium)
+  command -v node >/dev/null || missing+=(nodejs)
+  command -v npm >/dev/null || missing+=(npm)
+  install_packages "${missing[@]}"
+  if ! cmp -s tests/browser/package-lock.json "$modules/.installed-from"; then
+    npm --prefix tests/browser ci --ignore-scripts --no-audit --no-fund >&2
+    cp tests/browser/package-lock.json "$modules/.installed-from"
+  fi
+}
+
 install_as_root() {
   set -e
   # Packages ask this file before they start a service.
