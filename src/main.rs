@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::commands::{
-    backfill, cron, deliveries, events, flow, login, logs, project, rerun, run, schedule, scheduler, solo, start,
-    status, steer, upload, validate, webhook, why, worker,
+    backfill, cron, deliveries, events, flow, graph, login, logs, project, rerun, run, schedule, scheduler, solo,
+    start, status, steer, upload, validate, webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -36,6 +36,8 @@ enum Command {
     Validate(validate::Args),
     /// Run a flow here and now, with no services
     Run(run::Args),
+    /// Draw a flow of a folder or zip, as SVG
+    Graph(graph::Args),
     /// Show when a cron expression fires
     Cron(cron::Args),
     /// Serve on one machine: scheduler, worker and a private Postgres
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
     exit::conclude(config::parse::<Cli>().and_then(|cli| match cli.command {
         Command::Validate(args) => validate::main(&args),
         Command::Run(args) => run::main(args),
+        Command::Graph(args) => graph::main(&args),
         Command::Cron(args) => cron::main(&args),
         Command::Solo(args) => solo::main(args),
         Command::Scheduler(args) => scheduler::main(args),

@@ -5,6 +5,7 @@ pub mod api;
 pub mod condition;
 pub mod cron;
 pub mod feed;
+pub mod graph;
 pub mod ids;
 pub mod job;
 pub mod keys;

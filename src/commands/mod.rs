@@ -6,6 +6,7 @@ pub mod deliveries;
 pub mod events;
 pub mod flow;
 mod follow;
+pub mod graph;
 pub mod login;
 pub mod logs;
 pub mod project;

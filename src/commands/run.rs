@@ -127,7 +127,7 @@ pub fn main(args: Args) -> Result<()> {
     exit::unless(ended.run.progress().status == Status::Succeeded).and(shown)
 }
 
-fn plan(project: &Arc<Project>, flow: Option<&str>) -> Result<Arc<Plan>> {
+pub fn plan(project: &Arc<Project>, flow: Option<&str>) -> Result<Arc<Plan>> {
     let only = project.runnable.keys().next().filter(|_| project.runnable.len() == 1);
     ensure!(!project.runnable.is_empty(), "the project has no flow to run");
     let flow = flow

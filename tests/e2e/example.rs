@@ -35,6 +35,13 @@ fn it_runs_in_the_terminal_and_leaves_the_project_untouched() {
     weir(&["validate", &example()]).done().exits(0).says("valid, with 0 warnings");
 }
 
+#[test]
+fn it_is_drawn_with_every_job_and_dependency() {
+    let picture = weir(&["graph", &example()]).done().exits(0).says(">report</text>").out;
+    assert_eq!((picture.matches("data-node").count(), picture.matches("data-from").count()), (7, 8));
+    weir(&["graph", &example(), "--flow", "daily"]).done().exits(2).complains("its flows are: nightly");
+}
+
 fn runs_on(site: &Site) -> Value {
     site.command(&["upload", &example()]).done().exits(0).says("1 flow: nightly");
     let run = site.cli(&format!("start nightly --wait --json {TIME}")).exits(0).json();

@@ -16,7 +16,7 @@ mod sla;
 mod spec;
 mod state;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod waits;
 
 pub use needs::{Labels, NeedId, Needs};
