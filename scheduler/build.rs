@@ -1,4 +1,5 @@
 fn main() {
-    // `sqlx::migrate!` notices changed files by itself, but not new ones.
+    // `sqlx::migrate!` and `include_dir!` notice changed files by themselves, but not new ones.
     println!("cargo:rerun-if-changed=../migrations");
+    println!("cargo:rerun-if-changed=assets");
 }

@@ -12,6 +12,8 @@ mod operations;
 mod services;
 mod signals;
 mod store;
+#[allow(dead_code, unused_imports)]
+mod web;
 
 use std::sync::Arc;
 

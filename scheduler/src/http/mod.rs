@@ -103,7 +103,7 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
     let api = Arc::new(api);
     let router = router
         .route("/api/v1/openapi.json", get(async move || Json(api)))
-        .route("/", get(async || "Weir is running. Its API is described at /api/v1/openapi.json.\n"))
+        .merge(crate::web::router(&operations))
         .fallback(async |method: Method, uri: Uri| {
             Error::NotFound(format!("there is nothing at {method} {}", uri.path()))
         })
