@@ -12,21 +12,6 @@ CREATE FUNCTION refuse_stale_leader() RETURNS boolean LANGUAGE plpgsql AS $$ BEG
     RAISE 'another scheduler has taken the lead';
 END $$;
 
-CREATE TABLE users (
-    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    name text NOT NULL UNIQUE,
-    password_hash text NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now()
-);
-
-CREATE TABLE tokens (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    user_id integer NOT NULL REFERENCES users ON DELETE CASCADE,
-    name text NOT NULL,
-    hash bytea NOT NULL UNIQUE,
-    created_at timestamptz NOT NULL DEFAULT now()
-);
-
 -- Project archives, and job specs too large for a message, by their SHA-256.
 CREATE TABLE blobs (
     hash bytea NOT NULL,
@@ -42,12 +27,14 @@ CREATE INDEX blobs_of_runs ON blobs (run_id) WHERE run_id IS NOT NULL;
 CREATE TABLE projects (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL,
+    description text NOT NULL,
     live_version integer,
     proxy_users text[] NOT NULL DEFAULT '{}',
     created_by text NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now()
+    created_at timestamptz NOT NULL DEFAULT now(),
+    deleted_at timestamptz
 );
-CREATE UNIQUE INDEX projects_by_name ON projects (lower(name));
+CREATE UNIQUE INDEX projects_by_name ON projects (lower(name)) WHERE deleted_at IS NULL;
 
 CREATE TABLE versions (
     project_id integer NOT NULL REFERENCES projects,
@@ -57,6 +44,8 @@ CREATE TABLE versions (
     -- The loaded project, as JSON. It is bytea because a property may hold a NUL.
     definition bytea NOT NULL,
     flows text[] NOT NULL,
+    -- Set if it was made by editing jobs: the upload that it started from.
+    edit_of integer,
     uploaded_by text NOT NULL,
     uploaded_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (project_id, version)

@@ -1,5 +1,6 @@
 //! The `weir` command. Each subcommand is a thin layer over the workspace's crates.
 
+mod access;
 mod alerting;
 mod client;
 mod commands;

@@ -21,6 +21,7 @@ use weir_shared::message::{HEARTBEAT_EVERY, Intake};
 use weir_worker::account::Accounts;
 use weir_worker::fleet::{Course, DiskLimits, WorkerSettings};
 
+use crate::access::AccessChoices;
 use crate::alerting::AlertChoices;
 use crate::display;
 use crate::options::{MachineSettings, SiteSettings, Size, duration};
@@ -85,6 +86,8 @@ pub struct SchedulerChoices {
     site: SiteSettings,
     #[command(flatten)]
     alerts: AlertChoices,
+    #[command(flatten)]
+    pub access: AccessChoices,
 }
 
 fn lease(text: &str) -> Result<Duration, String> {
@@ -105,9 +108,11 @@ impl SchedulerChoices {
         let engine = EngineSettings { lease, kill_grace: self.site.kill_grace, keep_directories, max_runs_per_flow };
         let site = self.site.site(self.public_url.as_deref())?;
         let alerts = self.alerts.settings(site.url.clone(), listener.local_addr()?);
-        let scheduler =
-            Scheduler::start(SchedulerSettings { database_url, admin_password, zone, site, engine, alerts }, broker)
-                .await?;
+        let scheduler = Scheduler::start(
+            SchedulerSettings { database_url, admin_password, zone, site, engine, alerts, access: self.access.into() },
+            broker,
+        )
+        .await?;
         if let Some(password) = &scheduler.new_admin_password {
             display::aside(format_args!("Log in as {ADMIN} with the password {password}\nIt is shown only this once."));
         }

@@ -25,8 +25,8 @@ use weir_shared::run::Site;
 
 pub use self::alerts::AlertSettings;
 pub use self::engine::EngineSettings;
-pub use self::operations::ADMIN;
 use self::operations::Operations;
+pub use self::operations::{ADMIN, AccessSettings, Lockdown};
 use self::store::log_chunks::LogStore;
 
 pub struct SchedulerSettings {
@@ -38,6 +38,12 @@ pub struct SchedulerSettings {
     pub site: Site,
     pub engine: EngineSettings,
     pub alerts: AlertSettings,
+    pub access: AccessSettings,
+}
+
+/// Lets `admin` log in as an administrator again, and returns the password that it makes up.
+pub async fn reset_admin_password(database_url: &str) -> Result<String> {
+    Ok(operations::reset_admin_password(&store::open(database_url).await?).await?)
 }
 
 pub struct Scheduler {
@@ -60,8 +66,15 @@ impl Scheduler {
         let logs = LogStore::open(&settings.database_url).await?;
         let machine = TimeZone::system();
         let zone = store::site::zone(&db, settings.zone.as_deref(), machine.iana_name().unwrap_or("UTC")).await?;
-        let operations =
-            Arc::new(Operations::new(db, logs, settings.site, find_zone(&zone)?, broker.is_local(), courier));
+        let operations = Arc::new(Operations::new(
+            db,
+            logs,
+            settings.site,
+            find_zone(&zone)?,
+            broker.is_local(),
+            courier,
+            settings.access,
+        ));
         let new_admin_password = operations.set_up_admin(settings.admin_password).await?;
         tracing::info!("the site's time zone is {zone}");
         Ok(Self { operations, broker, engine: settings.engine, new_admin_password })
@@ -76,7 +89,7 @@ impl Scheduler {
         services.spawn(services::retries::run(self.operations.clone()));
         services.spawn(services::listener::run(self.operations.clone()));
         tokio::select! {
-            served = http::serve(listener, self.operations) => served.context("the HTTP server stopped"),
+            never = http::serve(listener, self.operations) => match never {},
             Some(Err(panic)) = services.join_next() => Err(panic).context("a background service stopped"),
         }
     }

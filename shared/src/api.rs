@@ -19,6 +19,8 @@ pub const LOG_ATTEMPT_HEADER: &str = "weir-attempt";
 pub const LOG_NEXT_HEADER: &str = "weir-next-offset";
 /// `true` when the attempt has ended and nothing follows this piece.
 pub const LOG_COMPLETE_HEADER: &str = "weir-log-complete";
+/// With the same value, a repeated start gives the run that the first one made.
+pub const IDEMPOTENCY_HEADER: &str = "idempotency-key";
 /// The `code` of a refused rerun whose files are gone.
 pub const DIRECTORY_GONE: &str = "directory-gone";
 
@@ -35,38 +37,6 @@ pub struct Problem {
     /// Every fault of a refused upload.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<Diagnostic>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Named {
-    pub name: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct NewToken {
-    /// Shown only this once.
-    pub token: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct ProjectView {
-    pub name: String,
-    /// The version that new runs use. Absent before the first upload.
-    pub version: Option<i32>,
-    pub flows: Vec<String>,
-    /// The accounts that its jobs may name in `user.to.proxy`.
-    pub proxy_users: Vec<String>,
-    /// Each with the message of whoever locked it.
-    pub locked_flows: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Uploaded {
-    pub project: String,
-    pub version: i32,
-    pub flows: Vec<String>,
-    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -104,6 +74,7 @@ pub struct JobEdit {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RunView {
     pub id: RunId,
+    pub project_id: i32,
     pub project: String,
     pub flow: String,
     pub version: i32,
@@ -134,6 +105,84 @@ pub struct RunView {
     pub continued_by: Option<RunId>,
     /// It has ended, and its automatic retry is about to be made.
     pub retry_pending: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct RunFilter {
+    pub project: Option<String>,
+    pub flow: Option<String>,
+    /// Part of the project's or the flow's name, in any case.
+    pub search: Option<String>,
+    /// Who started it.
+    pub user: Option<String>,
+    /// A comma list such as `FAILED,KILLED`.
+    #[param(value_type = Option<String>)]
+    pub status: Option<Statuses>,
+    /// Only those that have ended, or only those that have not.
+    pub ended: Option<bool>,
+    /// Submitted at or after this.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub from: Option<Timestamp>,
+    /// Submitted at or before this.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub to: Option<Timestamp>,
+    pub schedule: Option<i32>,
+    pub backfill: Option<i32>,
+    /// Only runs with a lower id, for the next page.
+    pub before: Option<i64>,
+    /// How many to skip. `before` is faster, and is not thrown off by new runs.
+    pub offset: Option<u32>,
+    /// 20 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Statuses(pub Vec<Status>);
+
+impl TryFrom<String> for Statuses {
+    type Error = String;
+
+    fn try_from(list: String) -> Result<Self, String> {
+        let read = |name: &str| {
+            let status = name.trim().to_ascii_uppercase().replace('-', "_").parse();
+            status.map_err(|_| format!("{name:?} is not a status such as RUNNING, SUCCEEDED, FAILED or KILLED"))
+        };
+        list.split(',').map(read).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl From<Statuses> for String {
+    fn from(statuses: Statuses) -> Self {
+        statuses.0.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AttemptView {
+    /// From 0.
+    pub number: u32,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub exit_code: Option<i32>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub queued_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended_at: Option<Timestamp>,
+    pub worker: Option<WorkerId>,
+}
+
+impl From<Attempt> for AttemptView {
+    fn from(attempt: Attempt) -> Self {
+        let Attempt { number, status, reason, exit_code, queued_at, started_at, ended_at, binding, .. } = attempt;
+        let worker = binding.map(|binding| binding.worker);
+        Self { number, status, reason, exit_code, queued_at, started_at, ended_at, worker }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

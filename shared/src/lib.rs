@@ -1,5 +1,6 @@
 //! Weir's decisions. Nothing here touches a database, a broker or a clock: time is always an argument.
 
+pub mod access;
 pub mod alert;
 pub mod api;
 pub mod condition;

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use ureq::http::Method;
-use weir_shared::api::ProjectView;
+use weir_shared::project::ProjectView;
 use weir_shared::schedule::FlowLock;
 
 use super::start::FlowName;

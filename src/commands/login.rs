@@ -3,7 +3,7 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use console::Term;
-use weir_shared::api::{Named, NewToken};
+use weir_shared::access::{NewToken, TokenRequest};
 
 use crate::client::{Client, Login};
 use crate::display;
@@ -28,7 +28,7 @@ pub fn main(args: &Args) -> Result<()> {
     let credentials = BASE64_STANDARD.encode(format!("{}:{}", args.user, password(&args.user)?));
     let client = Client::new(args.url.as_deref().or(args.address.as_deref()), format!("Basic {credentials}"))?;
     let name = format!("weir login on {}", nix::unistd::gethostname()?.to_string_lossy());
-    let NewToken { token } = client.post("tokens", &Named { name })?;
+    let NewToken { token, .. } = client.post("tokens", &TokenRequest { name, days: None })?;
     if args.print_token {
         return display::line(token);
     }

@@ -20,6 +20,10 @@ pub struct Args {
     /// The folder of initdb and postgres [default: found on PATH or where packages put it]
     #[arg(long, env = "WEIR_POSTGRES_BIN", value_name = "DIR")]
     postgres_bin: Option<PathBuf>,
+    /// When not started as root: let users who are not administrators upload, edit jobs and give parameters,
+    /// although their jobs can then reach all of Weir's data
+    #[arg(long, env = "WEIR_TRUST_USERS")]
+    trust_users: bool,
     #[command(flatten)]
     worker: WorkerChoices,
     #[command(flatten)]
@@ -39,11 +43,12 @@ pub fn main(args: Args) -> Result<()> {
     served
 }
 
-async fn serve(args: Args, cluster: &mut Option<Cluster>) -> Result<()> {
+async fn serve(mut args: Args, cluster: &mut Option<Cluster>) -> Result<()> {
     let data = args.data.map_or_else(default_data_folder, Ok)?;
     let mut settings = args.worker.settings(data.join("work"))?;
     let listener = args.scheduler.bind().await?;
     let accounts = &mut settings.runner.accounts;
+    args.scheduler.access.jobs_reach_the_data = accounts.job_account.is_none() && !args.trust_users;
     let cluster = cluster
         .insert(block_in_place(|| Cluster::start(&data, args.postgres_bin.as_deref(), accounts.job_account.as_ref()))?);
     if let Some(blacklist) = &mut accounts.proxy_blacklist {

@@ -1,6 +1,6 @@
 use anyhow::{Result, bail};
-use weir_shared::api::ProjectView;
 use weir_shared::ids::WorkerId;
+use weir_shared::project::ProjectView;
 use weir_shared::run::{Concurrency, PRIORITY_PARAM, RunOptions, WORKER_PARAM};
 
 use super::follow::AfterStart;

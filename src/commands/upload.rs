@@ -3,7 +3,7 @@ use std::io::Seek;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use weir_shared::api::Uploaded;
+use weir_shared::project::Uploaded;
 use weir_shared::project::{self, Diagnostic};
 
 use crate::client::{Refused, Server, escape};

@@ -1,7 +1,7 @@
 //! Webhooks, and the records of mail, webhooks and callbacks.
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use weir_shared::alert::{DeliveryState, DeliveryView, NewWebhook, WebhookView};
@@ -9,20 +9,21 @@ use weir_shared::api::Problem;
 use weir_shared::ids::RunId;
 
 use super::State;
-use super::extract::{Body, Path, Query};
-use crate::operations::{Result, User};
+use super::credentials::Caller;
+use super::extract::{Body, Path, Query, limit};
+use crate::operations::Result;
 
 /// List the webhooks.
 #[utoipa::path(get, path = "/api/v1/webhooks", responses((status = 200, body = Vec<WebhookView>)))]
-pub async fn list_webhooks(operations: State) -> Result<Json<Vec<WebhookView>>> {
-    operations.webhooks().await.map(Json)
+pub async fn list_webhooks(operations: State, user: Caller) -> Result<Json<Vec<WebhookView>>> {
+    operations.webhooks(&user).await.map(Json)
 }
 
 /// Send the alerts of a project, or of the whole site, to a URL.
 #[utoipa::path(post, path = "/api/v1/webhooks", request_body = NewWebhook, responses((status = 201, body = WebhookView)))]
 pub async fn add_webhook(
     operations: State,
-    user: Extension<User>,
+    user: Caller,
     Body(new): Body<NewWebhook>,
 ) -> Result<(StatusCode, Json<WebhookView>)> {
     Ok((StatusCode::CREATED, Json(operations.add_webhook(&user, new).await?)))
@@ -30,8 +31,8 @@ pub async fn add_webhook(
 
 /// Remove a webhook. Its pending deliveries fail.
 #[utoipa::path(delete, path = "/api/v1/webhooks/{id}", params(("id" = i32, Path)), responses((status = 200, body = WebhookView)))]
-pub async fn remove_webhook(operations: State, Path(id): Path<i32>) -> Result<Json<WebhookView>> {
-    operations.remove_webhook(id).await.map(Json)
+pub async fn remove_webhook(operations: State, user: Caller, Path(id): Path<i32>) -> Result<Json<WebhookView>> {
+    operations.remove_webhook(&user, id).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -40,10 +41,12 @@ pub async fn remove_webhook(operations: State, Path(id): Path<i32>) -> Result<Js
 pub struct DeliveryFilter {
     project: Option<String>,
     run: Option<i64>,
+    #[param(inline)]
     state: Option<DeliveryState>,
     /// Only records with a lower id, for the next page.
     before: Option<i64>,
-    /// 20 by default, 1,000 at most.
+    /// 20 by default.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<u32>,
 }
 
@@ -51,15 +54,19 @@ pub struct DeliveryFilter {
 #[utoipa::path(get, path = "/api/v1/deliveries", params(DeliveryFilter), responses((status = 200, body = Vec<DeliveryView>)))]
 pub async fn list_deliveries(
     operations: State,
+    user: Caller,
     Query(filter): Query<DeliveryFilter>,
 ) -> Result<Json<Vec<DeliveryView>>> {
-    let DeliveryFilter { project, run, state, before, limit } = filter;
-    operations.deliveries(project.as_deref(), run.map(RunId), state, before, limit.unwrap_or(20)).await.map(Json)
+    let DeliveryFilter { project, run, state, before, limit: most } = filter;
+    operations
+        .deliveries(&user, project.as_deref(), run.map(RunId), state, before, limit(most, 20, 1_000)?)
+        .await
+        .map(Json)
 }
 
 /// Try a pending or failed delivery again now.
 #[utoipa::path(post, path = "/api/v1/deliveries/{id}/retry", params(("id" = i64, Path)),
     responses((status = 200, body = DeliveryView), (status = 409, description = "It has been delivered", body = Problem)))]
-pub async fn retry_delivery(operations: State, Path(id): Path<i64>) -> Result<Json<DeliveryView>> {
-    operations.retry_delivery(id).await.map(Json)
+pub async fn retry_delivery(operations: State, user: Caller, Path(id): Path<i64>) -> Result<Json<DeliveryView>> {
+    operations.retry_delivery(&user, id).await.map(Json)
 }

@@ -1,39 +1,25 @@
-//! Reads credentials, paths, queries and bodies, and refuses bad ones as problems.
+//! Reads paths, queries and bodies, and refuses bad ones as problems.
 
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::header::AUTHORIZATION;
+
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::Next;
-use axum::response::Response;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::State;
 use crate::operations::{Error, Result};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
-fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (given, credentials) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
-}
-
-/// The user name and password of HTTP basic authentication.
-pub fn name_and_password(headers: &HeaderMap) -> Option<(String, String)> {
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(credentials(headers, "Basic")?).ok()?).ok()?;
-    decoded.split_once(':').map(|(name, password)| (name.into(), password.into()))
-}
-
-pub async fn require_token(operations: State, mut request: Request, next: Next) -> Result<Response> {
-    let token = credentials(request.headers(), "Bearer");
-    let token = token.ok_or(Error::Unauthorized("this needs a bearer token; POST /api/v1/tokens gives one"))?;
-    let user = operations.user_by_token(token).await?;
-    request.extensions_mut().insert(user);
-    Ok(next.run(request).await)
+/// The size of a page.
+pub fn limit(given: Option<u32>, usual: u32, most: u32) -> Result<u32> {
+    match given.unwrap_or(usual) {
+        limit if (1..=most).contains(&limit) => Ok(limit),
+        limit => Err(Error::Invalid(format!("`limit` must be from 1 to {most}, not {limit}"))),
+    }
 }
 
 pub fn wait(seconds: Option<f64>) -> Result<Duration> {
@@ -66,6 +52,24 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// A body of at most 2 MiB.
+pub struct Raw(pub Bytes);
+
+impl<S: Send + Sync> FromRequest<S> for Raw {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let too_large = || Error::TooLarge("a body may be at most 2 MiB".into());
+        if request.body().size_hint().lower() > 2 << 20 {
+            return Err(too_large());
+        }
+        Bytes::from_request(request, state).await.map(Self).map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+            _ => Error::Invalid(rejection.body_text()),
+        })
+    }
+}
+
 /// A JSON body, whatever its content type says. No body at all reads as `{}`.
 pub struct Body<T>(pub T);
 
@@ -73,10 +77,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => Error::TooLarge("a JSON body may be at most 2 MiB".into()),
-            _ => Error::Invalid(rejection.body_text()),
-        })?;
+        let Raw(bytes) = Raw::from_request(request, state).await?;
         let json = if bytes.is_empty() { b"{}" } else { &bytes[..] };
         let not_right = |error: &dyn std::fmt::Display| Error::Invalid(format!("the body is not right: {error}"));
         let mut reader = serde_json::Deserializer::from_slice(json);

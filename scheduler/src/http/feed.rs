@@ -13,10 +13,11 @@ use weir_shared::feed::{CloudEvent, EventPage, Filter};
 use weir_shared::ids::RunId;
 
 use super::State;
-use super::extract::{Query, wait};
+use super::credentials::Caller;
+use super::extract::{Query, limit, wait};
 use crate::operations::{Error, Result};
 
-/// A stream ends after this, so that its client reconnects and its token is checked again.
+/// A stream ends after this, so that one whose client has vanished does not last.
 const LONGEST_STREAM: Duration = Duration::from_secs(600);
 
 #[derive(Deserialize, IntoParams)]
@@ -30,7 +31,8 @@ pub struct FeedQuery {
     run: Option<i64>,
     /// A comma list such as `run.failed,sla`.
     r#type: Option<String>,
-    /// Events in a page: 1,000 by default and at most.
+    /// Events in a page: 1,000 by default.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<u32>,
     /// Seconds to wait for an event, or to keep a stream open, 600 at most.
     wait: Option<f64>,
@@ -46,9 +48,9 @@ impl FeedQuery {
 
 /// List the site's events in order.
 #[utoipa::path(get, path = "/api/v1/events", params(FeedQuery), responses((status = 200, body = EventPage)))]
-pub async fn read_feed(operations: State, Query(query): Query<FeedQuery>) -> Result<Json<EventPage>> {
-    let (after, filter) = operations.open_feed(query.after, query.filter()?).await?;
-    operations.read_feed(after, &filter, query.limit.unwrap_or(u32::MAX), wait(query.wait)?).await.map(Json)
+pub async fn read_feed(operations: State, user: Caller, Query(query): Query<FeedQuery>) -> Result<Json<EventPage>> {
+    let (after, filter) = operations.open_feed(&user, query.after, query.filter()?).await?;
+    operations.read_feed(&user, after, &filter, limit(query.limit, 1_000, 1_000)?, wait(query.wait)?).await.map(Json)
 }
 
 /// Follow the site's events as server-sent events. A `Last-Event-ID` header takes the place of `after`.
@@ -56,19 +58,21 @@ pub async fn read_feed(operations: State, Query(query): Query<FeedQuery>) -> Res
     responses((status = 200, content_type = "text/event-stream", body = CloudEvent)))]
 pub async fn stream_feed(
     operations: State,
+    user: Caller,
     headers: HeaderMap,
     Query(query): Query<FeedQuery>,
 ) -> Result<impl IntoResponse> {
     let resumed = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()).parse()).transpose();
     let resumed = resumed.map_err(|_| Error::Invalid("`Last-Event-ID` must be the id of an event".into()))?;
-    let (after, filter) = operations.open_feed(resumed.or(query.after), query.filter()?).await?;
+    let (after, filter) = operations.open_feed(&user, resumed.or(query.after), query.filter()?).await?;
     let lasts = if query.wait.is_some() { wait(query.wait)? } else { LONGEST_STREAM };
-    let most = query.limit.unwrap_or(u32::MAX);
+    let most = limit(query.limit, 1_000, 1_000)?;
     // An error ends the stream, and the client resumes it.
-    let pages = stream::unfold((operations, filter, after), move |(operations, filter, after)| async move {
-        let page = operations.read_feed(after, &filter, most, lasts).await.ok()?;
-        Some((stream::iter(page.events), (operations, filter, page.next)))
-    });
+    let pages =
+        stream::unfold((operations, user, filter, after), move |(operations, user, filter, after)| async move {
+            let page = operations.read_feed(&user, after, &filter, most, lasts).await.ok()?;
+            Some((stream::iter(page.events), (operations, user, filter, page.next)))
+        });
     let events = pages.flatten().map(|event| Event::default().id(&event.id).json_data(&event));
     // An id alone gives the client a place to resume from, even if no event comes.
     let start = stream::iter([Ok(Event::default().id(after.to_string()))]);

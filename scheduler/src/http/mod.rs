@@ -1,15 +1,20 @@
 //! The REST API. Its OpenAPI document is made from the handlers.
 
+mod accounts;
 mod alerts;
 mod backfills;
+mod connections;
+pub mod credentials;
 mod extract;
 mod feed;
+mod flows;
 mod problem;
 mod projects;
 mod runs;
 mod schedules;
 mod service;
 mod steering;
+mod versions;
 mod workers;
 
 use std::sync::Arc;
@@ -18,7 +23,7 @@ use axum::Json;
 use axum::http::{Method, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
-use axum::serve::ListenerExt;
+
 use tokio::net::TcpListener;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::{Modify, OpenApi};
@@ -48,12 +53,34 @@ impl Modify for Credentials {
     }
 }
 
-pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::io::Result<()> {
+pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::convert::Infallible {
     // A route is closed unless it is listed as open.
     let closed = OpenApiRouter::new()
         .routes(routes!(projects::list_projects, projects::create_project))
-        .routes(routes!(projects::get_project))
-        .routes(routes!(projects::upload))
+        .routes(routes!(projects::get_project, projects::describe_project, projects::delete_project))
+        .routes(routes!(projects::purge_project))
+        .routes(routes!(projects::list_grants))
+        .routes(routes!(projects::set_grant, projects::remove_grant))
+        .routes(routes!(versions::list_versions, versions::upload))
+        .routes(routes!(versions::download))
+        .routes(routes!(versions::roll_back))
+        .routes(routes!(flows::get_flow))
+        .routes(routes!(flows::get_job, flows::override_job))
+        .routes(routes!(flows::lock_flow, flows::unlock_flow))
+        .routes(routes!(accounts::get_caller))
+        .routes(routes!(accounts::change_password))
+        .routes(routes!(accounts::list_users, accounts::create_user))
+        .routes(routes!(accounts::get_user, accounts::change_user, accounts::remove_user))
+        .routes(routes!(accounts::import_users))
+        .routes(routes!(accounts::list_tokens, accounts::create_token))
+        .routes(routes!(accounts::revoke_token))
+        .routes(routes!(accounts::list_groups))
+        .routes(routes!(accounts::set_group, accounts::remove_group))
+        .routes(routes!(accounts::list_roles))
+        .routes(routes!(accounts::set_role, accounts::remove_role))
+        .routes(routes!(accounts::read_audit))
+        .routes(routes!(runs::get_options))
+        .routes(routes!(runs::list_attempts))
         .routes(routes!(projects::set_proxy_users))
         .routes(routes!(runs::start))
         .routes(routes!(runs::list_runs))
@@ -69,7 +96,6 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(schedules::pause_schedules))
         .routes(routes!(schedules::resume_schedules))
         .routes(routes!(schedules::list_firings))
-        .routes(routes!(schedules::lock_flow, schedules::unlock_flow))
         .routes(routes!(backfills::start_backfill))
         .routes(routes!(backfills::list_backfills))
         .routes(routes!(backfills::get_backfill))
@@ -92,12 +118,12 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
         .routes(routes!(workers::drain))
         .routes(routes!(workers::resume_worker))
         .routes(routes!(workers::evict))
-        .route_layer(from_fn_with_state(operations.clone(), extract::require_token));
+        .route_layer(from_fn_with_state(operations.clone(), credentials::require_user));
     let (router, api) = OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(service::health))
         .routes(routes!(service::readiness))
         .routes(routes!(service::metrics))
-        .routes(routes!(service::create_token))
+        .routes(routes!(accounts::log_in))
         .merge(closed)
         .split_for_parts();
     let api = Arc::new(api);
@@ -111,5 +137,5 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::i
             Error::WrongMethod(format!("{} does not take {method}", uri.path()))
         })
         .with_state(operations);
-    axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
+    connections::serve(listener, router).await
 }

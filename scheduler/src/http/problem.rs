@@ -1,8 +1,8 @@
 //! Errors, and commands that are still pending, as HTTP answers.
 
 use axum::Json;
-use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use weir_shared::api::{DIRECTORY_GONE, Problem};
 
@@ -21,6 +21,8 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match &self {
             Self::Unauthorized(_) => StatusCode::UNAUTHORIZED,
+            Self::Forbidden(..) => StatusCode::FORBIDDEN,
+            Self::TooManyTries(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Invalid(_) => StatusCode::BAD_REQUEST,
             Self::InvalidProject(_) => StatusCode::UNPROCESSABLE_ENTITY,
@@ -32,16 +34,15 @@ impl IntoResponse for Error {
         };
         let title = status.canonical_reason().unwrap_or_default().into();
         let mut problem = Problem { status: status.as_u16(), title, detail: self.to_string(), ..Problem::default() };
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"))]);
         match self {
+            Self::Unauthorized(_) => _ = headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            Self::TooManyTries(seconds) => _ = headers.insert(RETRY_AFTER, seconds.into()),
             Self::InvalidProject(errors) => problem.errors = errors,
             Self::DirectoryGone(_) => problem.code = Some(DIRECTORY_GONE.into()),
             Self::Internal(cause) => tracing::error!("a request failed: {cause:#}"),
             _ => {}
         }
-        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response();
-        if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        (status, headers, Json(problem)).into_response()
     }
 }

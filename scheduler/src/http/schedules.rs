@@ -1,25 +1,26 @@
-//! Schedules, their firings, and flow locks.
+//! Schedules and their firings.
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use jiff::Timestamp;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use weir_shared::api::ProjectView;
+
 use weir_shared::ids::ScheduleId;
 use weir_shared::occurrence::Firing;
-use weir_shared::schedule::{FlowLock, ScheduleDefinition, ScheduleView, Selection};
+use weir_shared::schedule::{ScheduleDefinition, ScheduleView, Selection};
 
 use super::State;
-use super::extract::{Body, Path, Query};
-use crate::operations::{Result, User};
+use super::credentials::Caller;
+use super::extract::{Body, Path, Query, limit};
+use crate::operations::Result;
 
 /// Add a schedule to a flow, which may have several.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/flows/{flow}/schedules", params(("project" = String, Path), ("flow" = String, Path)),
     request_body = ScheduleDefinition, responses((status = 201, body = ScheduleView)))]
 pub async fn create_schedule(
     operations: State,
-    user: Extension<User>,
+    user: Caller,
     Path((project, flow)): Path<(String, String)>,
     Body(definition): Body<ScheduleDefinition>,
 ) -> Result<(StatusCode, Json<ScheduleView>)> {
@@ -34,7 +35,8 @@ pub struct ScheduleFilter {
     flow: Option<String>,
     /// Only those with a higher id, for the next page.
     after: Option<i32>,
-    /// 1,000 by default and at most.
+    /// 1,000 by default.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<u32>,
 }
 
@@ -42,14 +44,16 @@ pub struct ScheduleFilter {
 #[utoipa::path(get, path = "/api/v1/schedules", params(ScheduleFilter), responses((status = 200, body = Vec<ScheduleView>)))]
 pub async fn list_schedules(
     operations: State,
+    user: Caller,
     Query(filter): Query<ScheduleFilter>,
 ) -> Result<Json<Vec<ScheduleView>>> {
     operations
         .schedules(
+            &user,
             filter.project.as_deref(),
             filter.flow.as_deref(),
             ScheduleId(filter.after.unwrap_or(0)),
-            filter.limit,
+            Some(limit(filter.limit, 1_000, 1_000)?),
         )
         .await
         .map(Json)
@@ -57,8 +61,8 @@ pub async fn list_schedules(
 
 /// Show a schedule.
 #[utoipa::path(get, path = "/api/v1/schedules/{id}", params(("id" = i32, Path)), responses((status = 200, body = ScheduleView)))]
-pub async fn get_schedule(operations: State, Path(id): Path<ScheduleId>) -> Result<Json<ScheduleView>> {
-    operations.schedule(id).await.map(Json)
+pub async fn get_schedule(operations: State, user: Caller, Path(id): Path<ScheduleId>) -> Result<Json<ScheduleView>> {
+    operations.schedule(&user, id).await.map(Json)
 }
 
 /// Replace a schedule's definition. It keeps its id and its firings, and a parameter sent back masked keeps its value.
@@ -66,7 +70,7 @@ pub async fn get_schedule(operations: State, Path(id): Path<ScheduleId>) -> Resu
     responses((status = 200, body = ScheduleView)))]
 pub async fn replace_schedule(
     operations: State,
-    user: Extension<User>,
+    user: Caller,
     Path(id): Path<ScheduleId>,
     Body(definition): Body<ScheduleDefinition>,
 ) -> Result<Json<ScheduleView>> {
@@ -75,20 +79,32 @@ pub async fn replace_schedule(
 
 /// Remove a schedule and the record of its firings. Its runs stay.
 #[utoipa::path(delete, path = "/api/v1/schedules/{id}", params(("id" = i32, Path)), responses((status = 200, body = ScheduleView)))]
-pub async fn remove_schedule(operations: State, Path(id): Path<ScheduleId>) -> Result<Json<ScheduleView>> {
-    operations.remove_schedule(id).await.map(Json)
+pub async fn remove_schedule(
+    operations: State,
+    user: Caller,
+    Path(id): Path<ScheduleId>,
+) -> Result<Json<ScheduleView>> {
+    operations.remove_schedule(&user, id).await.map(Json)
 }
 
 /// Pause schedules. Answers with those that were not paused already.
 #[utoipa::path(post, path = "/api/v1/schedules/pause", request_body = Selection, responses((status = 200, body = Vec<ScheduleId>)))]
-pub async fn pause_schedules(operations: State, Body(selection): Body<Selection>) -> Result<Json<Vec<ScheduleId>>> {
-    operations.set_paused(selection, true).await.map(Json)
+pub async fn pause_schedules(
+    operations: State,
+    user: Caller,
+    Body(selection): Body<Selection>,
+) -> Result<Json<Vec<ScheduleId>>> {
+    operations.set_paused(&user, selection, true).await.map(Json)
 }
 
 /// Resume schedules, with no catching up. Answers with those that were paused.
 #[utoipa::path(post, path = "/api/v1/schedules/resume", request_body = Selection, responses((status = 200, body = Vec<ScheduleId>)))]
-pub async fn resume_schedules(operations: State, Body(selection): Body<Selection>) -> Result<Json<Vec<ScheduleId>>> {
-    operations.set_paused(selection, false).await.map(Json)
+pub async fn resume_schedules(
+    operations: State,
+    user: Caller,
+    Body(selection): Body<Selection>,
+) -> Result<Json<Vec<ScheduleId>>> {
+    operations.set_paused(&user, selection, false).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -98,7 +114,8 @@ pub struct FiringPage {
     /// Only those due before this, for the next page.
     #[param(value_type = Option<String>, format = DateTime)]
     before: Option<Timestamp>,
-    /// 20 by default, 1,000 at most.
+    /// 20 by default.
+    #[param(minimum = 1, maximum = 1000)]
     limit: Option<u32>,
 }
 
@@ -106,30 +123,9 @@ pub struct FiringPage {
 #[utoipa::path(get, path = "/api/v1/schedules/{id}/firings", params(("id" = i32, Path), FiringPage), responses((status = 200, body = Vec<Firing>)))]
 pub async fn list_firings(
     operations: State,
+    user: Caller,
     Path(id): Path<ScheduleId>,
     Query(page): Query<FiringPage>,
 ) -> Result<Json<Vec<Firing>>> {
-    operations.firings(id, page.before, page.limit.unwrap_or(20)).await.map(Json)
-}
-
-/// Lock a flow, so that no run of it is started. Runs that exist go on.
-#[utoipa::path(put, path = "/api/v1/projects/{project}/flows/{flow}/lock", params(("project" = String, Path), ("flow" = String, Path)),
-    request_body = FlowLock, responses((status = 200, body = ProjectView)))]
-pub async fn lock_flow(
-    operations: State,
-    user: Extension<User>,
-    Path((project, flow)): Path<(String, String)>,
-    Body(lock): Body<FlowLock>,
-) -> Result<Json<ProjectView>> {
-    operations.lock_flow(&project, &flow, Some(format!("{} ({})", lock.message, user.name))).await.map(Json)
-}
-
-/// Unlock a flow.
-#[utoipa::path(delete, path = "/api/v1/projects/{project}/flows/{flow}/lock", params(("project" = String, Path), ("flow" = String, Path)),
-    responses((status = 200, body = ProjectView)))]
-pub async fn unlock_flow(
-    operations: State,
-    Path((project, flow)): Path<(String, String)>,
-) -> Result<Json<ProjectView>> {
-    operations.lock_flow(&project, &flow, None).await.map(Json)
+    operations.firings(&user, id, page.before, limit(page.limit, 20, 1_000)?).await.map(Json)
 }

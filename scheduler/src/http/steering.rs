@@ -1,15 +1,14 @@
 //! Commands for a live run. Each answers with the run as it then stands.
 
-use std::time::Duration;
-
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use utoipa::IntoResponses;
 use weir_shared::api::{JobEdit, Note, Problem, RunView};
 use weir_shared::ids::RunId;
 use weir_shared::run::Command;
 
 use super::State;
+use super::credentials::Caller;
 use super::extract::{Body, Path};
 use crate::operations::{Result, User};
 
@@ -30,38 +29,38 @@ enum Answers {
 }
 
 async fn steer(operations: &State, user: &User, id: RunId, command: Command) -> Answer {
-    let status = operations.command(user, id, command).await?.into();
-    Ok((status, Json(operations.run(id, Duration::ZERO).await?)))
+    let (delivery, run) = operations.command(user, id, command).await?;
+    Ok((delivery.into(), Json(run)))
 }
 
 /// Kill the run's jobs and cancel the rest.
 #[utoipa::path(post, path = "/api/v1/runs/{id}/cancel", params(("id" = i64, Path)), responses(Answers))]
-pub async fn cancel(operations: State, user: Extension<User>, Path(id): Path<RunId>) -> Answer {
+pub async fn cancel(operations: State, user: Caller, Path(id): Path<RunId>) -> Answer {
     steer(&operations, &user, id, Command::Cancel).await
 }
 
 /// Let queued and running jobs finish, and queue no more.
 #[utoipa::path(post, path = "/api/v1/runs/{id}/pause", params(("id" = i64, Path)), responses(Answers))]
-pub async fn pause(operations: State, user: Extension<User>, Path(id): Path<RunId>) -> Answer {
+pub async fn pause(operations: State, user: Caller, Path(id): Path<RunId>) -> Answer {
     steer(&operations, &user, id, Command::Pause).await
 }
 
 /// Let a paused run go on.
 #[utoipa::path(post, path = "/api/v1/runs/{id}/resume", params(("id" = i64, Path)), responses(Answers))]
-pub async fn resume(operations: State, user: Extension<User>, Path(id): Path<RunId>) -> Answer {
+pub async fn resume(operations: State, user: Caller, Path(id): Path<RunId>) -> Answer {
     steer(&operations, &user, id, Command::Resume).await
 }
 
 /// Give a live run's failed jobs another attempt.
 #[utoipa::path(post, path = "/api/v1/runs/{id}/retry-failed", params(("id" = i64, Path)), responses(Answers))]
-pub async fn retry_failed(operations: State, user: Extension<User>, Path(id): Path<RunId>) -> Answer {
+pub async fn retry_failed(operations: State, user: Caller, Path(id): Path<RunId>) -> Answer {
     steer(&operations, &user, id, Command::RetryFailed).await
 }
 
 /// Kill one job. It is retried if it has retries left.
 #[utoipa::path(post, path = "/api/v1/runs/{id}/jobs/{job}/kill", params(("id" = i64, Path), ("job" = String, Path)),
     responses(Answers))]
-pub async fn kill_job(operations: State, user: Extension<User>, Path((id, job)): Path<(RunId, String)>) -> Answer {
+pub async fn kill_job(operations: State, user: Caller, Path((id, job)): Path<(RunId, String)>) -> Answer {
     steer(&operations, &user, id, Command::KillJob { job }).await
 }
 
@@ -70,7 +69,7 @@ pub async fn kill_job(operations: State, user: Extension<User>, Path((id, job)):
     request_body = Note, responses(Answers))]
 pub async fn mark_done(
     operations: State,
-    user: Extension<User>,
+    user: Caller,
     Path((id, job)): Path<(RunId, String)>,
     Body(body): Body<Note>,
 ) -> Answer {
@@ -82,7 +81,7 @@ pub async fn mark_done(
     request_body = JobEdit, responses(Answers))]
 pub async fn edit_job(
     operations: State,
-    user: Extension<User>,
+    user: Caller,
     Path((id, job)): Path<(RunId, String)>,
     Body(body): Body<JobEdit>,
 ) -> Answer {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use weir_shared::access::{AuditKind, Permission};
 use weir_shared::ids::BackfillId;
 use weir_shared::keys;
 use weir_shared::run::{Command, Concurrency, PRIORITY_PARAM, RunOptions, Source};
@@ -19,7 +20,7 @@ use crate::store::backfills::{BackfillRow, NewBackfill};
 
 const MOST_DATES: usize = 10_000;
 const MOST_PARALLEL: u32 = 100;
-const MOST_LISTED: u32 = 50;
+const MOST_LISTED: u32 = 100;
 
 fn count(dates: &[BackfillDate]) -> BTreeMap<Status, u32> {
     let mut counts = BTreeMap::new();
@@ -42,7 +43,7 @@ impl Operations {
         };
         let row = self.find_schedule(id).await?;
         if (row.project_id, row.flow.as_str()) != (project_id, flow) {
-            return Err(Error::Invalid(format!("schedule {id} is of {}/{}", row.project, row.flow)));
+            return Err(Error::Invalid(format!("schedule {id} is not of the flow `{flow}`")));
         }
         let only_params = RunOptions { params: request.options.params.clone(), ..RunOptions::default() };
         if request.cron.is_some() || request.zone.is_some() || request.options != only_params {
@@ -62,7 +63,8 @@ impl Operations {
         flow: &str,
         request: BackfillRequest,
     ) -> Result<BackfillView> {
-        let project = self.find_project(project).await?;
+        let project = self.project_for(user, project, Permission::Execute).await?;
+        self.check_params(user, &request.options, &RunOptions::default())?;
         check_unlocked(&project, flow)?;
         let (version, plan) = self.plan_in(&project, flow).await?;
         let model = self.model_of(project.id, flow, &request).await?;
@@ -125,13 +127,23 @@ impl Operations {
             owner: &user.name,
             times: &times,
         };
-        let id = store::backfills::add(&self.db, new).await?;
+        let mut transaction = self.db.begin().await?;
+        let id = store::backfills::add(&mut *transaction, new).await?;
+        let message = format!("started backfill {id} of `{flow}`, from {} to {}", request.from, request.to);
+        user.audit(&mut transaction, project.id, AuditKind::Backfill, message).await?;
+        transaction.commit().await?;
         self.announce(Topic::Backfills).await;
-        Ok(BackfillView { warnings, ..self.backfill(id, Duration::ZERO).await? })
+        Ok(BackfillView { warnings, ..self.backfill_as_changed(user, id).await? })
     }
 
-    async fn find_backfill(&self, id: BackfillId) -> Result<BackfillRow> {
-        store::backfills::find(&self.db, id).await?.ok_or_else(|| Error::NotFound(format!("there is no backfill {id}")))
+    async fn backfill_for(&self, user: &User, id: BackfillId, permission: Permission) -> Result<BackfillRow> {
+        let row = store::backfills::find(&self.db, id).await?;
+        let row = row.ok_or_else(|| Error::NotFound(format!("there is no backfill {id}")))?;
+        user.require(permission, row.project_id, format_args!("the project of backfill {id}")).map(|()| row)
+    }
+
+    async fn backfill_as_changed(&self, user: &User, id: BackfillId) -> Result<BackfillView> {
+        self.backfill_view(self.backfill_for(user, id, Permission::Execute).await?).await
     }
 
     async fn backfill_view(&self, row: BackfillRow) -> Result<BackfillView> {
@@ -154,22 +166,33 @@ impl Operations {
     }
 
     /// Answers soon after it has ended, or when `wait` is over.
-    pub async fn backfill(&self, id: BackfillId, wait: Duration) -> Result<BackfillView> {
-        let look = || async { self.backfill_view(self.find_backfill(id).await?).await };
+    pub async fn backfill(&self, user: &User, id: BackfillId, wait: Duration) -> Result<BackfillView> {
+        let look = || async { self.backfill_view(self.backfill_for(user, id, Permission::Read).await?).await };
         self.signals.wait_for(Topic::Backfills, wait, look, |view| view.status != BackfillStatus::Running).await
     }
 
     /// The newest, without their dates.
-    pub async fn backfills(&self) -> Result<Vec<BackfillView>> {
+    pub async fn backfills(
+        &self,
+        user: &User,
+        project: Option<&str>,
+        before: Option<i32>,
+        most: u32,
+    ) -> Result<Vec<BackfillView>> {
+        let projects = self.scope(user, project).await?;
         let mut views = Vec::new();
-        for row in store::backfills::newest(&self.db, MOST_LISTED).await? {
+        for row in
+            store::backfills::newest(&self.db, projects.as_deref(), before.unwrap_or(i32::MAX), most.min(MOST_LISTED))
+                .await?
+        {
             views.push(BackfillView { dates: Vec::new(), ..self.backfill_view(row).await? });
         }
         Ok(views)
     }
 
     pub async fn cancel_backfill(&self, user: &User, id: BackfillId) -> Result<BackfillView> {
-        let status = self.backfill(id, Duration::ZERO).await?.status;
+        let row = self.backfill_for(user, id, Permission::Execute).await?;
+        let (project_id, status) = (row.project_id, self.backfill_view(row).await?.status);
         if status != BackfillStatus::Running {
             return Err(Error::Conflict(format!("backfill {id} has already ended as {status}")));
         }
@@ -181,14 +204,16 @@ impl Operations {
         {
             store::requests::add(&mut *transaction, date.run, &cancel).await?;
         }
+        user.audit(&mut transaction, project_id, AuditKind::Kill, format!("cancelled backfill {id}")).await?;
         transaction.commit().await?;
         self.wake_leader().await;
-        self.backfill(id, Duration::ZERO).await
+        self.backfill_as_changed(user, id).await
     }
 
     /// Every date that has failed or was cancelled runs again, from its start.
-    pub async fn retry_backfill(&self, id: BackfillId) -> Result<BackfillView> {
-        let is_cancelled = self.find_backfill(id).await?.is_cancelled;
+    pub async fn retry_backfill(&self, user: &User, id: BackfillId) -> Result<BackfillView> {
+        let BackfillRow { project_id, is_cancelled, .. } = self.backfill_for(user, id, Permission::Execute).await?;
+        self.project_by_id(project_id).await?;
         let mut transaction = self.db.begin().await?;
         store::backfills::hold(&mut *transaction, id).await?;
         let dates = store::backfills::dates(&mut *transaction, id).await?;
@@ -202,9 +227,10 @@ impl Operations {
         }
         store::backfills::set_pending(&mut *transaction, id, &failed).await?;
         store::backfills::set_cancelled(&mut *transaction, id, false).await?;
+        user.audit(&mut transaction, project_id, AuditKind::Backfill, format!("retried backfill {id}")).await?;
         transaction.commit().await?;
         self.announce(Topic::Backfills).await;
-        self.backfill(id, Duration::ZERO).await
+        self.backfill_as_changed(user, id).await
     }
 
     /// Starts whatever dates can start. Says whether any backfill had dates left.
@@ -225,7 +251,7 @@ impl Operations {
 
     /// Returns what it waits for, if that is not its own runs.
     async fn start_dates(&self, row: &BackfillRow) -> Result<Option<String>> {
-        let project = self.find_project(&row.project).await?;
+        let project = self.project_by_id(row.project_id).await?;
         check_unlocked(&project, &row.flow)?;
         let (version, plan) = self.plan_in(&project, &row.flow).await?;
         let (options, zone) = (row.options()?, keys::zone(&row.zone).map_err(Error::Invalid)?);

@@ -1,5 +1,6 @@
 //! Why an operation did nothing.
 
+use weir_shared::access::Permission;
 use weir_shared::project::Diagnostic;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -8,6 +9,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("{0}")]
     Unauthorized(&'static str),
+    /// With the permission that would allow it.
+    #[error("{1}")]
+    Forbidden(Permission, String),
+    /// With the seconds to wait.
+    #[error("too many wrong passwords have come from this address; try again in {0} s")]
+    TooManyTries(u64),
+
     #[error("{0}")]
     NotFound(String),
     #[error("{0}")]
@@ -32,7 +40,8 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
         match (&error, &*code) {
-            (_, "22021") => Self::Invalid("a name cannot hold a NUL character".into()),
+            (_, "22021" | "22P05") => Self::Invalid("text cannot hold a NUL character".into()),
+            (_, "22008") => Self::Invalid("a time is too far in the past".into()),
             // By class: the connection, resources, and an operator's action such as a shutdown.
             (_, code) if ["08", "53", "57"].iter().any(|class| code.starts_with(class)) => {
                 Self::Unavailable(error.into())

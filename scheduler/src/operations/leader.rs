@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use weir_shared::ids::RunId;
+use weir_shared::access::AuditKind;
+use weir_shared::api::RunView;
 
-use super::{Error, Operations, Result};
-use crate::engine::{Answer, Request};
+use super::{Error, Operations, Result, User};
+use crate::engine::{Answer, Request, RequestId};
 use crate::signals::Topic;
 use crate::store;
 
@@ -32,16 +33,27 @@ impl Operations {
         let _ = store::notify(&self.db, &[topic.payload()]).await;
     }
 
-    /// `None` if no answer came in time.
-    pub(super) async fn ask_leader(&self, run: Option<RunId>, request: &Request) -> Result<Option<Answer>> {
-        let id = store::requests::add(&self.db, run, request).await?;
+    /// For a stored request. `None` if no answer came in time.
+    pub(super) async fn answer_to(&self, id: RequestId) -> Result<Option<Answer>> {
         self.wake_leader().await;
         let look = || store::requests::take_answer(&self.db, id);
         Ok(self.signals.wait_for(Topic::Answered(id), ANSWER_WAIT, look, Option::is_some).await.ok().flatten())
     }
 
-    pub(super) async fn tell_leader(&self, run: Option<RunId>, request: &Request) -> Result<Delivery> {
-        match self.ask_leader(run, request).await? {
+    /// Stores a command with its entry in the audit log.
+    pub(super) async fn tell_leader(
+        &self,
+        user: &User,
+        run: Option<&RunView>,
+        request: &Request,
+        kind: AuditKind,
+        told: String,
+    ) -> Result<Delivery> {
+        let mut transaction = self.db.begin().await?;
+        let id = store::requests::add(&mut *transaction, run.map(|run| run.id), request).await?;
+        user.audit(&mut transaction, run.map(|run| run.project_id), kind, format!("asked to {told}")).await?;
+        transaction.commit().await?;
+        match self.answer_to(id).await? {
             Some(Answer::Refused(refusal)) => Err(Error::Conflict(refusal)),
             Some(_) => Ok(Delivery::Done),
             None => Ok(Delivery::Pending),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use weir_shared::ids::{AttemptId, NodeId, RunId};
 
-use super::{Error, Operations, Result};
+use super::{Error, Operations, Result, User};
 use crate::signals::Topic;
 use crate::store;
 
@@ -32,8 +32,8 @@ pub struct LogPiece {
 }
 
 impl Operations {
-    pub async fn log(&self, run: RunId, job: &str, query: LogQuery) -> Result<LogPiece> {
-        let node = self.plan_of(run).await?.require_job(job).map_err(Error::NotFound)?;
+    pub async fn log(&self, user: &User, run: RunId, job: &str, query: LogQuery) -> Result<LogPiece> {
+        let node = self.run_plan(user, run).await?.1.require_job(job).map_err(Error::NotFound)?;
         let look = || self.read_log(run, node, job, &query);
         self.signals
             .wait_for(Topic::Changed(run), query.wait, look, |piece| piece.is_complete || !piece.bytes.is_empty())

@@ -1,38 +1,67 @@
 //! Everything that a user can ask of a scheduler. Each interface is a thin layer over these.
 
-mod accounts;
+mod access;
 mod alerting;
 mod backfills;
 mod callbacks;
 mod error;
 mod feed;
 mod firing;
+mod flows;
+mod grants;
 mod leader;
 mod logs;
+mod passwords;
 mod projects;
 mod reading;
 mod rerun;
 mod runs;
 mod schedules;
+mod steering;
+mod tokens;
+mod user_import;
+mod users;
+mod versions;
 mod webhooks;
 mod workers;
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use ipnet::IpNet;
 
 use jiff::tz::TimeZone;
 use sqlx::PgPool;
 use tokio::sync::Semaphore;
 use weir_shared::run::Site;
 
-pub use self::accounts::{ADMIN, User};
+pub use self::access::{Lockdown, User};
 pub use self::error::{Error, Result};
 pub use self::leader::Delivery;
 pub use self::logs::LogQuery;
+pub use self::passwords::{ADMIN, reset_admin_password};
+pub use self::tokens::Kind;
+pub use self::versions::Download;
 use crate::alerts::Courier;
 use crate::catalog::Catalog;
 use crate::metrics::Metrics;
 use crate::signals::Signals;
 use crate::store::log_chunks::LogStore;
+
+pub struct AccessSettings {
+    pub lockdown: Lockdown,
+    /// A session ends after this long without use.
+    pub session_life: Duration,
+    /// Those whose `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<IpNet>,
+}
+
+/// What stands between users and this scheduler.
+pub struct Front {
+    pub is_https: bool,
+    pub trusted_proxies: Vec<IpNet>,
+}
 
 pub struct Operations {
     pub db: PgPool,
@@ -43,6 +72,9 @@ pub struct Operations {
     pub courier: Courier,
     zone: TimeZone,
     is_solo: bool,
+    lockdown: Lockdown,
+    session_life: Duration,
+    pub front: Front,
     catalog: Catalog,
     /// Checking a password and loading a project each take a core and much memory, so few go at once.
     password_checks: Semaphore,
@@ -50,8 +82,22 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub fn new(db: PgPool, logs: LogStore, site: Site, zone: TimeZone, is_solo: bool, courier: Courier) -> Self {
+    pub fn new(
+        db: PgPool,
+        logs: LogStore,
+        site: Site,
+        zone: TimeZone,
+        is_solo: bool,
+        courier: Courier,
+        access: AccessSettings,
+    ) -> Self {
         Self {
+            front: Front {
+                is_https: site.url.as_ref().is_some_and(|url| url.starts_with("https:")),
+                trusted_proxies: access.trusted_proxies,
+            },
+            lockdown: access.lockdown,
+            session_life: access.session_life,
             db,
             logs,
             site: site.into(),
@@ -74,4 +120,9 @@ impl Operations {
 async fn on_a_thread<T: Send + 'static>(turns: &Semaphore, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let _turn = turns.acquire().await;
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Internal(error.into()))
+}
+
+fn random_bytes<const BYTES: usize>() -> Result<[u8; BYTES]> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|error| Error::Internal(anyhow!("{error}")))
 }

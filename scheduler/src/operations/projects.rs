@@ -1,24 +1,18 @@
-//! Projects and their versions.
+//! Projects.
 
-use std::pin::pin;
+use sqlx::PgConnection;
+use weir_shared::access::{AuditKind, Permission};
+use weir_shared::api::RunFilter;
+use weir_shared::project::{NewProject, ProjectFilter, ProjectView};
 
-use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
-use jiff::Timestamp;
-use tokio::fs::File;
-use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufWriter};
-use weir_shared::api::{ProjectView, Uploaded};
-use weir_shared::message::{Blob, BlobHasher, PIECE_BYTES};
-use weir_shared::project;
-use weir_shared::run::VersionFacts;
-
-use super::{Error, Operations, Result, User, on_a_thread};
-use crate::signals::Topic;
+use super::access::no_project;
+use super::{Error, Operations, Result, User};
 use crate::store;
 use crate::store::projects::ProjectRow;
-use crate::store::versions::Definition;
 
-fn check_name(kind: &str, name: &str) -> Result<()> {
+const LONGEST_DESCRIPTION: usize = 2_048;
+
+pub(super) fn check_name(kind: &str, name: &str) -> Result<()> {
     let is_allowed = |c: char| c.is_alphanumeric() || "_-.|".contains(c);
     if name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
         && name.chars().all(is_allowed)
@@ -31,122 +25,128 @@ fn check_name(kind: &str, name: &str) -> Result<()> {
     )))
 }
 
+/// For a proxy user.
+pub(super) fn check_account(account: &str) -> Result<()> {
+    if account == "root" {
+        Err(Error::Invalid("jobs never run as root".into()))
+    } else {
+        check_name("an account", account)
+    }
+}
+
+fn check_description(description: &str) -> Result<()> {
+    if description.chars().count() > LONGEST_DESCRIPTION {
+        return Err(Error::Invalid(format!("a description may be at most {LONGEST_DESCRIPTION} characters long")));
+    }
+    Ok(())
+}
+
+/// Until the transaction ends, the project stays as this returns it.
+pub(super) async fn hold(db: &mut PgConnection, project: &ProjectRow) -> Result<ProjectRow> {
+    store::projects::hold(db, project.id).await?.ok_or_else(|| no_project(&project.name))
+}
+
+pub(super) async fn add(db: &mut PgConnection, user: &User, new: &NewProject) -> Result<ProjectRow> {
+    let id = store::projects::add(&mut *db, &new.name, &new.description, &user.name).await?;
+    let id = id.ok_or_else(|| Error::Conflict(format!("there is already a project `{}`", new.name)))?;
+    user.audit(db, id, AuditKind::Created, "").await?;
+    Ok(ProjectRow { id, name: new.name.clone(), live_version: None, locked_flows: Default::default() })
+}
+
 impl Operations {
-    pub async fn create_project(&self, user: &User, name: &str) -> Result<ProjectView> {
-        check_name("a project", name)?;
-        if !store::projects::add(&self.db, name, &user.name).await? {
-            return Err(Error::Conflict(format!("there is already a project `{name}`")));
-        }
-        self.project(name).await
-    }
-
-    pub(super) async fn find_project(&self, name: &str) -> Result<ProjectRow> {
-        store::projects::find(&self.db, name).await?.ok_or_else(|| no_project(name))
-    }
-
-    pub async fn project(&self, name: &str) -> Result<ProjectView> {
-        let id = self.find_project(name).await?.id;
-        store::projects::views(&self.db, Some(id)).await?.pop().ok_or_else(|| no_project(name))
-    }
-
-    pub async fn projects(&self) -> Result<Vec<ProjectView>> {
-        Ok(store::projects::views(&self.db, None).await?)
-    }
-
-    pub async fn set_proxy_users(&self, project: &str, users: &[String]) -> Result<ProjectView> {
-        if users.iter().any(|user| user == "root") {
-            return Err(Error::Invalid("jobs never run as root".into()));
-        }
-        users.iter().try_for_each(|user| check_name("an account", user))?;
-        store::projects::set_proxy_users(&self.db, self.find_project(project).await?.id, users).await?;
-        self.project(project).await
-    }
-
-    /// Makes a zip the project's live version, if it loads. `length` is the size that the sender announced.
-    pub async fn upload(
-        &self,
-        user: &User,
-        project: &str,
-        may_create: bool,
-        length: Option<u64>,
-        zip: impl Stream<Item = Result<Bytes>>,
-    ) -> Result<Uploaded> {
-        let existing = match self.find_project(project).await {
-            Err(Error::NotFound(_)) if may_create => check_name("a project", project).map(|()| None)?,
-            found => Some(found?),
-        };
-        let (name, limits) = (project, self.site.limits);
-        let (mut file, archive) = receive(zip, length, limits.archive_bytes).await?;
-        let to_load = file.try_clone().await?.into_std().await;
-        let load = move || {
-            let loaded = project::load_zip(to_load, "the uploaded zip", &limits);
-            (loaded.project.as_ref().map(Definition::encode), loaded)
-        };
-        let (definition, loaded) = on_a_thread(&self.project_loads, load).await?;
-        let Some((definition, project)) = definition.zip(loaded.project) else {
-            return Err(Error::InvalidProject(loaded.errors));
-        };
-
-        if project.runnable.is_empty() && existing.is_some() && !self.project(name).await?.flows.is_empty() {
-            // Far more likely a broken build than a wish, and the warnings say what is missing.
-            return Err(Error::InvalidProject(loaded.warnings));
-        }
-
+    pub async fn create_project(&self, user: &User, new: &NewProject) -> Result<ProjectView> {
+        self.check_may_create(user)?;
+        check_name("a project", &new.name)?;
+        check_description(&new.description)?;
         let mut transaction = self.db.begin().await?;
-        if existing.is_none() {
-            store::projects::add(&mut *transaction, name, &user.name).await?;
-        }
-        let row = store::projects::find(&mut *transaction, name).await?.ok_or_else(|| no_project(name))?;
-        if !store::blobs::exists(&mut *transaction, archive).await? {
-            file.rewind().await?;
-            let mut data = Vec::with_capacity(PIECE_BYTES);
-            for piece in 0..archive.pieces() {
-                data.clear();
-                (&mut file).take(PIECE_BYTES as u64).read_to_end(&mut data).await?;
-                store::blobs::add_piece(&mut *transaction, archive, piece, &data, None).await?;
-            }
-        }
-        let facts = VersionFacts {
-            project_id: row.id,
-            project: row.name.as_str().into(),
-            version: store::projects::next_version(&mut *transaction, row.id).await?,
-            uploaded_by: user.name.clone(),
-            uploaded_at: Timestamp::now(),
-        };
-        let flows: Vec<String> = project.runnable.keys().cloned().collect();
-        store::versions::add(&mut *transaction, &facts, archive, &definition, &flows).await?;
-        let mut warnings = loaded.warnings;
-        warnings.extend(self.follow_upload(&mut transaction, user, &row, &project).await?);
+        let project = add(&mut transaction, user, new).await?;
         transaction.commit().await?;
-        let uploaded = Uploaded { project: row.name, version: facts.version, flows, warnings };
-        self.catalog.add(facts, archive, project);
-        self.announce(Topic::Schedules).await;
-        Ok(uploaded)
+        let permissions = weir_shared::access::Permissions::ADMIN;
+        Ok(ProjectView { permissions, ..self.project_view(user, &project).await? })
     }
-}
 
-fn no_project(name: &str) -> Error {
-    Error::NotFound(format!("there is no project `{name}`"))
-}
+    /// For work that a user asked for earlier.
+    pub(super) async fn project_by_id(&self, id: i32) -> Result<ProjectRow> {
+        store::projects::by_id(&self.db, id)
+            .await?
+            .ok_or_else(|| Error::NotFound("the project has been deleted".into()))
+    }
 
-/// Spools an upload to a file with no name, which vanishes however the upload ends.
-async fn receive(zip: impl Stream<Item = Result<Bytes>>, length: Option<u64>, limit: u64) -> Result<(File, Blob)> {
-    let check = |length: u64| {
-        if length > limit {
-            Err(Error::TooLarge(format!("the zip is larger than the limit of {limit} bytes")))
-        } else {
-            Ok(())
+    pub(super) async fn project_view(&self, user: &User, project: &ProjectRow) -> Result<ProjectView> {
+        let found =
+            store::projects::views(&self.db, Some(&[project.id]), &ProjectFilter::default(), &user.rights).await?;
+        found.into_iter().next().ok_or_else(|| no_project(&project.name))
+    }
+
+    pub async fn project(&self, user: &User, name: &str) -> Result<ProjectView> {
+        self.project_view(user, &self.project_for(user, name, Permission::Read).await?).await
+    }
+
+    /// By name. With no limit, all that the user may read.
+    pub async fn projects(&self, user: &User, filter: &ProjectFilter) -> Result<Vec<ProjectView>> {
+        Ok(store::projects::views(&self.db, self.scope(user, None).await?.as_deref(), filter, &user.rights).await?)
+    }
+
+    pub async fn set_description(&self, user: &User, project: &str, description: &str) -> Result<ProjectView> {
+        let project = self.project_for(user, project, Permission::Write).await?;
+        check_description(description)?;
+        let mut transaction = self.db.begin().await?;
+        store::projects::set_description(&mut *transaction, project.id, description).await?;
+        user.audit(&mut transaction, project.id, AuditKind::Description, description).await?;
+        transaction.commit().await?;
+        self.project_view(user, &project).await
+    }
+
+    /// A project's admin may add only their own name, and the accounts that the site has given them.
+    pub async fn set_proxy_users(&self, user: &User, project: &str, accounts: &[String]) -> Result<ProjectView> {
+        let project = self.project_for(user, project, Permission::Admin).await?;
+        accounts.iter().try_for_each(|account| check_account(account))?;
+        let mut transaction = self.db.begin().await?;
+        let before = store::projects::set_proxy_users(&mut *transaction, project.id, accounts).await?;
+        let is_theirs = |account: &String| *account == user.name || user.proxy_users.contains(account);
+        if let Some(account) = accounts.iter().find(|account| !before.contains(account) && !is_theirs(account)) {
+            user.require_admin(&format!("add `{account}`, which is not among the proxy users of {}", user.name))?;
         }
-    };
-    length.map(check).transpose()?;
-    let mut file = BufWriter::with_capacity(PIECE_BYTES, File::from_std(tempfile::tempfile()?));
-    let mut hasher = BlobHasher::default();
-    let mut zip = pin!(zip);
-    while let Some(bytes) = zip.next().await.transpose()? {
-        hasher.update(&bytes);
-        check(hasher.length())?;
-        file.write_all(&bytes).await?;
+        let message = format!("the proxy users are now [{}]", accounts.join(", "));
+        user.audit(&mut transaction, project.id, AuditKind::ProxyUser, message).await?;
+        transaction.commit().await?;
+        self.project_view(user, &project).await
     }
-    file.flush().await?;
-    Ok((file.into_inner(), hasher.finish()))
+
+    /// With its schedules and webhooks. Its runs stay in the history, and its name is free again.
+    pub async fn delete_project(&self, user: &User, project: &str) -> Result<()> {
+        let project = self.project_for(user, project, Permission::Admin).await?;
+        let mut transaction = self.db.begin().await?;
+        hold(&mut transaction, &project).await?;
+        store::projects::delete(&mut *transaction, project.id).await?;
+        let unfinished = RunFilter { ended: Some(false), ..RunFilter::default() };
+        if let Some(run) = store::run_views::newest(&mut *transaction, Some(&[project.id]), &unfinished, 1).await?.pop()
+        {
+            return Err(Error::Conflict(format!(
+                "run {} of `{}` has not ended; wait for it, or cancel it",
+                run.id, run.flow
+            )));
+        }
+        user.audit(&mut transaction, project.id, AuditKind::Deleted, "").await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Drops the zips of the deleted projects that have this name or id.
+    pub async fn purge_project(&self, user: &User, project: &str) -> Result<()> {
+        let mut deleted = store::projects::deleted(&self.db, project).await?;
+        let first =
+            deleted.first().ok_or_else(|| Error::NotFound(format!("there is no deleted project `{project}`")))?.id;
+        deleted.retain(|row| user.may(Permission::Admin, row.id));
+        user.require(
+            Permission::Admin,
+            deleted.first().map_or(first, |row| row.id),
+            format_args!("project `{project}`"),
+        )?;
+        let mut transaction = self.db.begin().await?;
+        for row in deleted {
+            store::blobs::remove_archives(&mut transaction, row.id).await?;
+            user.audit(&mut transaction, row.id, AuditKind::Purge, "").await?;
+        }
+        Ok(transaction.commit().await?)
+    }
 }

@@ -3,15 +3,17 @@
 use jiff::Timestamp;
 use sqlx::PgConnection;
 use uuid::Uuid;
+use weir_shared::access::Permission;
 use weir_shared::api::{Accepted, RerunOptions};
 use weir_shared::ids::RunId;
-use weir_shared::run::{Concurrency, Rerun, Run, RunSpec, Source};
+use weir_shared::run::{Concurrency, Rerun, Run, RunOptions, RunSpec, Source};
 
-use super::reading::no_run;
+use super::access::no_run;
 use super::runs::{by_size, check_unlocked};
 use super::{Error, Operations, Result, User};
 use crate::engine::{Home, StoredRun};
 use crate::store;
+use crate::store::runs::ByHand;
 
 struct Earlier {
     run: Run,
@@ -31,6 +33,12 @@ pub(super) async fn check_not_continued(db: &mut PgConnection, earlier: RunId) -
 
 impl Operations {
     pub async fn rerun(&self, user: &User, id: RunId, options: RerunOptions) -> Result<Accepted> {
+        self.run_for(user, id, Permission::Execute).await?;
+        self.check_params(
+            user,
+            &RunOptions { params: options.params.clone(), ..RunOptions::default() },
+            &RunOptions::default(),
+        )?;
         let Earlier { run, home, is_home_kept } = self.earlier(id).await?;
         if !run.has_work_left() {
             return Err(Error::Conflict(format!(
@@ -94,10 +102,11 @@ impl Operations {
         home: Home,
         detail: String,
     ) -> Result<RunId> {
-        let (project, flow) = (self.find_project(&spec.version.project).await?, &earlier.plan().flow().name);
+        let (project, flow) = (self.project_by_id(spec.version.project_id).await?, &earlier.plan().flow().name);
+        let is_automatic = spec.source == Source::Retry;
         // Not as a conflict, which to an automatic retry means that it has been made already.
         check_unlocked(&project, flow)
-            .map_err(|locked| if spec.source == Source::Retry { Error::Invalid(locked.to_string()) } else { locked })?;
+            .map_err(|locked| if is_automatic { Error::Invalid(locked.to_string()) } else { locked })?;
         let (facts, plan) = if newest {
             let (version, plan) = self.plan_in(&project, flow).await?;
             (version.facts.clone(), plan)
@@ -105,6 +114,7 @@ impl Operations {
             (spec.version.clone(), earlier.plan().clone())
         };
         let spec = by_size(&plan, || spec.on_version(&plan, facts, &self.site)).map_err(Error::Invalid)?;
-        self.submit(&plan, spec, home, detail).await
+        let by_hand = (!is_automatic).then(ByHand::default);
+        self.submit(&plan, spec, home, detail, by_hand).await
     }
 }

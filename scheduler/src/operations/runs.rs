@@ -1,23 +1,24 @@
-//! Starting runs and steering them. Both are stored as requests, which the leader carries out.
+//! Starting runs. Each is stored with a request, which the leader carries out.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use sha2::{Digest, Sha256};
 use sqlx::PgConnection;
 use uuid::Uuid;
+use weir_shared::access::Permission;
 use weir_shared::api::Accepted;
 use weir_shared::ids::RunId;
-use weir_shared::run::{Command, Concurrency, NeedId, Plan, RunOptions, RunSpec};
+use weir_shared::run::{Concurrency, NeedId, Plan, RunOptions, RunSpec};
 use weir_shared::status::Status;
 
-use super::{Delivery, Error, Operations, Result, User};
+use super::{Error, Operations, Result, User};
 use crate::catalog::Version;
-use crate::engine::{Home, Request, RunFacts, StoredRun};
+use crate::engine::{Home, RunFacts, StoredRun};
 use crate::store;
 use crate::store::projects::ProjectRow;
-use crate::store::runs::{NewRun, RunRow};
+use crate::store::runs::{ByHand, NewRun, RunRow};
 use crate::store::turns::Occupancy;
 
 /// Work that grows with a flow. For a large one, the other tasks of this thread are first moved out of its way.
@@ -45,17 +46,66 @@ pub(super) fn take_turn(flow: &Occupancy, spec: &mut RunSpec) -> std::result::Re
 }
 
 pub(super) fn new_run<'a>(plan: &'a Plan, spec: &'a RunSpec, home: Home, detail: String) -> NewRun<'a> {
-    NewRun { flow: &plan.flow().name, spec, jobs: plan.jobs().count() as u32, home, detail, now: Timestamp::now() }
+    NewRun {
+        flow: &plan.flow().name,
+        spec,
+        jobs: plan.jobs().count() as u32,
+        home,
+        detail,
+        now: Timestamp::now(),
+        by_hand: None,
+    }
+}
+
+pub(super) fn live_version(project: &ProjectRow) -> Result<i32> {
+    project.live_version.ok_or_else(|| Error::NotFound(format!("nothing has been uploaded to `{}`", project.name)))
 }
 
 impl Operations {
-    pub async fn start(&self, user: &User, project: &str, flow: &str, options: RunOptions) -> Result<Accepted> {
+    /// A start that repeats an earlier one's idempotency `key` gets that one's run.
+    pub async fn start(
+        &self,
+        user: &User,
+        project: &str,
+        flow: &str,
+        options: RunOptions,
+        key: Option<&str>,
+    ) -> Result<Accepted> {
+        let project = self.project_for(user, project, Permission::Execute).await?;
+        self.check_params(user, &options, &RunOptions::default())?;
+        let Some(key) = key else { return self.start_anew(user, &project, flow, options, ByHand::default()).await };
+        if key.is_empty() || key.len() > 255 {
+            return Err(Error::Invalid("an idempotency key must be 1 to 255 bytes long".into()));
+        }
+        let hash: [u8; 32] = Sha256::digest(serde_json::json!([key, project.id, flow, options]).to_string()).into();
+        // The first start may have made its run at any time until now, so whatever stops this one may be that run.
+        let refusal = match self.start_anew(user, &project, flow, options, ByHand { request: Some((key, hash)) }).await
+        {
+            Ok(accepted) => return Ok(accepted),
+            Err(refusal) => refusal,
+        };
+        match store::runs::by_request_key(&self.db, &user.name, key).await? {
+            Some((id, asked)) if asked == hash => Ok(Accepted { id, warnings: Vec::new() }),
+            Some((id, _)) => Err(Error::Conflict(format!(
+                "this idempotency key started run {id}, with another flow or other options"
+            ))),
+            None => Err(refusal),
+        }
+    }
+
+    async fn start_anew(
+        &self,
+        user: &User,
+        project: &ProjectRow,
+        flow: &str,
+        options: RunOptions,
+        by_hand: ByHand<'_>,
+    ) -> Result<Accepted> {
         options.check_no_deadline().map_err(Error::Invalid)?;
-        let project = self.find_project(project).await?;
-        check_unlocked(&project, flow)?;
-        let (version, plan) = self.plan_in(&project, flow).await?;
+        check_unlocked(project, flow)?;
+        let (version, plan) = self.plan_in(project, flow).await?;
         let (spec, warnings) = self.settle(&version, &plan, options, &user.name, &self.zone)?;
-        let id = self.submit(&plan, spec, Home::default(), format!("started by {}", user.name)).await?;
+        let id = self.submit(&plan, spec, Home::default(), format!("started by {}", user.name), Some(by_hand)).await?;
         Ok(Accepted { id, warnings })
     }
 
@@ -79,9 +129,7 @@ impl Operations {
     /// In the project's live version.
     pub(super) async fn plan_in(&self, project: &ProjectRow, flow: &str) -> Result<(Arc<Version>, Arc<Plan>)> {
         let name = &project.name;
-        let live =
-            project.live_version.ok_or_else(|| Error::NotFound(format!("nothing has been uploaded to `{name}`")))?;
-        let version = self.catalog.version(&self.db, project.id, live).await?;
+        let version = self.catalog.version(&self.db, project.id, live_version(project)?).await?;
         match version.plan(flow).await {
             Some(plan) => Ok((version, plan)),
             None => {
@@ -111,10 +159,17 @@ impl Operations {
         Ok(())
     }
 
-    pub(super) async fn submit(&self, plan: &Plan, mut spec: RunSpec, home: Home, detail: String) -> Result<RunId> {
+    pub(super) async fn submit(
+        &self,
+        plan: &Plan,
+        mut spec: RunSpec,
+        home: Home,
+        detail: String,
+        by_hand: Option<ByHand<'_>>,
+    ) -> Result<RunId> {
         self.check_worker(&spec, &home).await?;
         let id = if spec.options.concurrency == Concurrency::Ignore && spec.rerun_of.is_none() {
-            store::runs::add(&self.db, new_run(plan, &spec, home, detail)).await?
+            store::runs::add(&self.db, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?
         } else {
             let mut transaction = self.db.begin().await?;
             let flow = &plan.flow().name;
@@ -127,30 +182,13 @@ impl Operations {
                     "run {other} of `{flow}` has not ended; wait for it, or choose the concurrency `queue` or `ignore`"
                 ))
             })?;
-            let id = store::runs::add(&mut *transaction, new_run(plan, &spec, home, detail)).await?;
+            let id =
+                store::runs::add(&mut *transaction, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?;
             transaction.commit().await?;
             id
         };
         self.wake_leader().await;
         Ok(id)
-    }
-
-    pub async fn command(&self, user: &User, run: RunId, command: Command) -> Result<Delivery> {
-        let status = self.run(run, Duration::ZERO).await?.status;
-        if status.is_finished() {
-            let remedy = match command {
-                Command::RetryFailed => format!("; `weir rerun {run}` goes on from its failures"),
-                Command::MarkDone { job, .. } => {
-                    format!("; `weir rerun {run} --done {job} --note TEXT` goes on without that job")
-                }
-                _ => String::new(),
-            };
-            return Err(Error::Conflict(format!("run {run} has already ended as {status}{remedy}")));
-        }
-        if let Some(job) = command.job() {
-            self.plan_of(run).await?.require(job).map_err(Error::NotFound)?;
-        }
-        self.tell_leader(Some(run), &Request::Command { command, user: user.name.clone() }).await
     }
 
     pub async fn load_run(&self, db: &mut PgConnection, row: &RunRow) -> sqlx::Result<StoredRun> {

@@ -1,15 +1,17 @@
-//! Making and steering schedules, and locking flows.
+//! Making and steering schedules.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
 use sqlx::PgConnection;
-use weir_shared::api::ProjectView;
+use weir_shared::access::{AuditKind, Permission};
 use weir_shared::ids::ScheduleId;
 use weir_shared::occurrence::Firing;
 use weir_shared::project::{Diagnostic, Project};
+use weir_shared::run::RunOptions;
 use weir_shared::schedule::{ScheduleDefinition, ScheduleView, Selection, Timing};
 
+use super::projects::hold;
 use super::runs::check_unlocked;
 use super::{Error, Operations, Result, User};
 use crate::engine::Home;
@@ -22,6 +24,15 @@ const MOST_LISTED: u32 = 1_000;
 
 fn no_schedule(id: ScheduleId) -> Error {
     Error::NotFound(format!("there is no schedule {id}"))
+}
+
+/// For the audit log.
+fn describe(definition: &ScheduleDefinition) -> String {
+    let ScheduleDefinition { cron, every, at, zone, options, .. } = definition;
+    let when = [("cron", cron), ("every", every), ("at", at), ("in", zone)];
+    let when = when.into_iter().filter_map(|(word, value)| Some(format!("{word} {}", value.as_ref()?)));
+    let slas = (!options.slas.is_empty()).then(|| format!("with {} SLA rules", options.slas.len()));
+    when.chain(slas).collect::<Vec<_>>().join(" ")
 }
 
 fn check_not_from_trigger(row: &ScheduleRow) -> Result<()> {
@@ -69,14 +80,20 @@ impl Operations {
         flow: &str,
         mut definition: ScheduleDefinition,
     ) -> Result<ScheduleView> {
-        let project = self.find_project(project).await?;
+        let project = self.project_for(user, project, Permission::Schedule).await?;
+        self.check_params(user, &definition.options, &RunOptions::default())?;
         check_unlocked(&project, flow)?;
         let (timing, warnings) = self.check_schedule(user, &project, flow, &mut definition).await?;
         let new =
             NewSchedule { definition: &definition, owner: &user.name, next_due: timing.next_after(Timestamp::now()) };
-        let id = store::schedules::add(&self.db, project.id, flow, false, new).await?;
+        let mut transaction = self.db.begin().await?;
+        hold(&mut transaction, &project).await?;
+        let id = store::schedules::add(&mut *transaction, project.id, flow, false, new).await?;
+        let message = format!("added schedule {id} of `{flow}`: {}", describe(&definition));
+        user.audit(&mut transaction, project.id, AuditKind::Schedule, message).await?;
+        transaction.commit().await?;
         self.announce(Topic::Schedules).await;
-        Ok(ScheduleView { warnings, ..self.schedule(id).await? })
+        Ok(ScheduleView { warnings, ..self.schedule_view(self.find_schedule(id).await?).await? })
     }
 
     pub async fn replace_schedule(
@@ -85,59 +102,93 @@ impl Operations {
         id: ScheduleId,
         mut definition: ScheduleDefinition,
     ) -> Result<ScheduleView> {
-        let row = self.find_schedule(id).await?;
+        let row = self.schedule_for(user, id, Permission::Schedule).await?;
         check_not_from_trigger(&row)?;
         let old = row.definition()?;
         definition.options.unmask(&old.options);
+        self.check_params(user, &definition.options, &old.options)?;
         // A period is counted from the start, so a new one would move its firings.
-        definition.start = definition.start.or(old.start);
+        definition.start = definition.start.or(old.start.clone());
         let (timing, warnings) = self.check_schedule(user, &row.project_row(), &row.flow, &mut definition).await?;
         let mut transaction = self.db.begin().await?;
         let row = store::schedules::hold(&mut *transaction, id).await?.ok_or_else(|| no_schedule(id))?;
         replace(&mut transaction, &row, &definition, &timing, &user.name).await?;
+        let mut but_for_slas = definition.clone();
+        but_for_slas.options.slas.clone_from(&old.options.slas);
+        let kind = if but_for_slas == old && definition != old { AuditKind::Sla } else { AuditKind::Schedule };
+        let message = format!("replaced schedule {id} of `{}`: {}", row.flow, describe(&definition));
+        user.audit(&mut transaction, row.project_id, kind, message).await?;
         transaction.commit().await?;
         self.announce(Topic::Schedules).await;
-        Ok(ScheduleView { warnings, ..self.schedule(id).await? })
+        Ok(ScheduleView { warnings, ..self.schedule_view(self.find_schedule(id).await?).await? })
     }
 
-    pub async fn remove_schedule(&self, id: ScheduleId) -> Result<ScheduleView> {
-        check_not_from_trigger(&self.find_schedule(id).await?)?;
-        let removed = self.schedule(id).await?;
-        store::schedules::remove(&self.db, id).await?;
+    pub async fn remove_schedule(&self, user: &User, id: ScheduleId) -> Result<ScheduleView> {
+        let row = self.schedule_for(user, id, Permission::Schedule).await?;
+        check_not_from_trigger(&row)?;
+        let removed = self.schedule_view(row).await?;
+        let mut transaction = self.db.begin().await?;
+        store::schedules::remove(&mut *transaction, id).await?;
+        let message = format!("removed schedule {id} of `{}`: {}", removed.flow, describe(&removed.definition));
+        user.audit(&mut transaction, removed.project_id, AuditKind::Schedule, message).await?;
+        transaction.commit().await?;
         Ok(removed)
     }
 
-    /// Returns those that it changed, so that the same ones can be changed back.
-    pub async fn set_paused(&self, selection: Selection, is_paused: bool) -> Result<Vec<ScheduleId>> {
-        let project_id = match (&selection.ids[..], &selection.project, selection.all) {
-            ([_, ..], None, false) | ([], None, true) => None,
-            ([], Some(project), false) => Some(self.find_project(project).await?.id),
+    /// `all` means all that the user may change. Returns those that it changed, so that they can be changed back.
+    pub async fn set_paused(&self, user: &User, selection: Selection, is_paused: bool) -> Result<Vec<ScheduleId>> {
+        let projects = match (&selection.ids[..], &selection.project, selection.all) {
+            ([_, ..], None, false) | ([], None, true) => user.projects_allowing(Permission::Schedule),
+            ([], Some(project), false) => Some(vec![self.project_for(user, project, Permission::Schedule).await?.id]),
             _ => return Err(Error::Invalid("give exactly one of `ids`, `project` and `all`".into())),
         };
-        for &id in &selection.ids {
-            self.find_schedule(id).await?;
+        for id in std::collections::BTreeSet::from_iter(selection.ids.iter().copied()) {
+            self.schedule_for(user, id, Permission::Schedule).await?;
         }
-        Ok(store::schedules::set_paused(&self.db, &selection.ids, project_id, is_paused).await?)
+        let mut transaction = self.db.begin().await?;
+        let changed =
+            store::schedules::set_paused(&mut *transaction, &selection.ids, projects.as_deref(), is_paused).await?;
+        let mut by_project: BTreeMap<i32, Vec<String>> = BTreeMap::new();
+        for (id, project_id, flow) in &changed {
+            by_project.entry(*project_id).or_default().push(format!("schedule {id} of `{flow}`"));
+        }
+        for (project_id, schedules) in by_project {
+            let message = format!("{} {}", if is_paused { "paused" } else { "resumed" }, schedules.join(", "));
+            user.audit(&mut transaction, project_id, AuditKind::Schedule, message).await?;
+        }
+        transaction.commit().await?;
+        Ok(changed.into_iter().map(|(id, ..)| id).collect())
     }
 
     pub(super) async fn find_schedule(&self, id: ScheduleId) -> Result<ScheduleRow> {
         store::schedules::find(&self.db, id).await?.ok_or_else(|| no_schedule(id))
     }
 
-    pub async fn schedule(&self, id: ScheduleId) -> Result<ScheduleView> {
-        self.schedule_views(vec![self.find_schedule(id).await?]).await?.pop().ok_or_else(|| no_schedule(id))
+    pub async fn schedule_for(&self, user: &User, id: ScheduleId, permission: Permission) -> Result<ScheduleRow> {
+        let row = self.find_schedule(id).await?;
+        user.require(permission, row.project_id, format_args!("the project of schedule {id}")).map(|()| row)
+    }
+
+    pub async fn schedule(&self, user: &User, id: ScheduleId) -> Result<ScheduleView> {
+        self.schedule_view(self.schedule_for(user, id, Permission::Read).await?).await
     }
 
     pub async fn schedules(
         &self,
+        user: &User,
         project: Option<&str>,
         flow: Option<&str>,
         after: ScheduleId,
         most: Option<u32>,
     ) -> Result<Vec<ScheduleView>> {
-        let project_id = if let Some(name) = project { Some(self.find_project(name).await?.id) } else { None };
+        let projects = self.scope(user, project).await?;
         let most = most.unwrap_or(MOST_LISTED).min(MOST_LISTED);
-        self.schedule_views(store::schedules::list(&self.db, project_id, flow, after, most).await?).await
+        self.schedule_views(store::schedules::list(&self.db, projects.as_deref(), flow, after, most).await?).await
+    }
+
+    async fn schedule_view(&self, row: ScheduleRow) -> Result<ScheduleView> {
+        let id = row.id();
+        self.schedule_views(vec![row]).await?.pop().ok_or_else(|| no_schedule(id))
     }
 
     async fn schedule_views(&self, rows: Vec<ScheduleRow>) -> Result<Vec<ScheduleView>> {
@@ -149,6 +200,7 @@ impl Operations {
             definition.options.mask();
             Ok(ScheduleView {
                 id: row.id(),
+                project_id: row.project_id,
                 definition,
                 is_from_trigger: row.is_from_trigger,
                 is_paused: row.is_paused,
@@ -166,20 +218,15 @@ impl Operations {
     }
 
     /// Newest first.
-    pub async fn firings(&self, id: ScheduleId, before: Option<Timestamp>, most: u32) -> Result<Vec<Firing>> {
-        self.find_schedule(id).await?;
+    pub async fn firings(
+        &self,
+        user: &User,
+        id: ScheduleId,
+        before: Option<Timestamp>,
+        most: u32,
+    ) -> Result<Vec<Firing>> {
+        self.schedule_for(user, id, Permission::Read).await?;
         Ok(store::firings::newest(&self.db, &[id], before, most.min(MOST_LISTED)).await?)
-    }
-
-    /// With no `message`, unlocks it.
-    pub async fn lock_flow(&self, project: &str, flow: &str, message: Option<String>) -> Result<ProjectView> {
-        let row = self.find_project(project).await?;
-        if message.is_some() || !row.locked_flows.contains_key(flow) {
-            self.plan_in(&row, flow).await?;
-        }
-        store::projects::set_lock(&self.db, row.id, flow, message.as_deref()).await?;
-        self.announce(Topic::Backfills).await;
-        self.project(project).await
     }
 
     /// Brings a project's schedules into line with a version that is being uploaded, and says what that changes.
@@ -208,7 +255,7 @@ impl Operations {
             }
         }
         let now = Timestamp::now();
-        for listed in store::schedules::list(&mut *db, Some(row.id), None, ScheduleId(0), u32::MAX).await? {
+        for listed in store::schedules::list(&mut *db, Some(&[row.id]), None, ScheduleId(0), u32::MAX).await? {
             let (id, flow) = (listed.id(), &listed.flow);
             if !listed.is_from_trigger {
                 if !project.runnable.contains_key(flow) {
@@ -223,6 +270,13 @@ impl Operations {
                 replace(db, &held, &definition, &definition.timing().map_err(Error::Invalid)?, &user.name).await?;
             } else {
                 store::schedules::remove(&mut *db, id).await?;
+                user.audit(
+                    db,
+                    row.id,
+                    AuditKind::Schedule,
+                    format!("removed schedule {id} with the `trigger` of `{flow}`"),
+                )
+                .await?;
                 note(
                     format!("schedule {id} is removed, because `{flow}` no longer has a `trigger` that fires"),
                     "if it should go on, add a schedule",
@@ -235,7 +289,10 @@ impl Operations {
                 Ok(timing) => {
                     let new =
                         NewSchedule { definition: &definition, owner: &user.name, next_due: timing.next_after(now) };
-                    store::schedules::add(&mut *db, row.id, flow, true, new).await?;
+                    let id = store::schedules::add(&mut *db, row.id, flow, true, new).await?;
+                    let message =
+                        format!("added schedule {id} from the `trigger` of `{flow}`: {}", describe(&definition));
+                    user.audit(db, row.id, AuditKind::Schedule, message).await?;
                 }
                 Err(cause) => {
                     note(format!("the `trigger` of `{flow}` makes no schedule: {cause}"), "change its expression")

@@ -11,6 +11,7 @@ use super::values::{Time, from_json, status, text, to_json};
 #[derive(FromRow)]
 pub struct BackfillRow {
     id: i32,
+    pub project_id: i32,
     pub project: String,
     pub flow: String,
     options: Vec<u8>,
@@ -62,7 +63,7 @@ pub async fn add(db: impl PgExecutor<'_>, new: NewBackfill<'_>) -> Result<Backfi
 macro_rules! select_rows {
     ($rest:literal) => {
         sqlx::query_as::<_, BackfillRow>(concat!(
-            "SELECT id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, options, zone, parallel,
+            "SELECT id, project_id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, options, zone, parallel,
                     owner, is_cancelled, obstacle FROM backfills ",
             $rest
         ))
@@ -73,8 +74,16 @@ pub async fn find(db: impl PgExecutor<'_>, id: BackfillId) -> Result<Option<Back
     select_rows!("WHERE id = $1").bind(id.0).fetch_optional(db).await
 }
 
-pub async fn newest(db: impl PgExecutor<'_>, most: u32) -> Result<Vec<BackfillRow>> {
-    select_rows!("ORDER BY id DESC LIMIT $1").bind(i64::from(most)).fetch_all(db).await
+/// Those with an id below `before`, of some or all projects.
+pub async fn newest(
+    db: impl PgExecutor<'_>,
+    projects: Option<&[i32]>,
+    before: i32,
+    most: u32,
+) -> Result<Vec<BackfillRow>> {
+    let rows =
+        select_rows!("WHERE ($1::integer[] IS NULL OR project_id = ANY ($1)) AND id < $2 ORDER BY id DESC LIMIT $3");
+    rows.bind(projects).bind(before).bind(i64::from(most)).fetch_all(db).await
 }
 
 /// Those that have dates to start.

@@ -1,15 +1,30 @@
 //! Content by its hash, in pieces.
 
-use sqlx::{PgExecutor, Result};
+use sqlx::{PgConnection, PgExecutor, Result};
 use weir_shared::ids::RunId;
 use weir_shared::message::Blob;
 
-/// All of a blob's pieces are added in one transaction, so one piece shows that it is whole.
-pub async fn exists(db: impl PgExecutor<'_>, blob: Blob) -> Result<bool> {
-    sqlx::query_scalar("SELECT EXISTS (SELECT FROM blobs WHERE hash = $1 AND piece = 0)")
-        .bind(blob.hash)
-        .fetch_one(db)
-        .await
+/// The advisory lock that uploads share, and that the removal of archives takes alone: "zips" in ASCII.
+const ARCHIVES_LOCK: i64 = 0x7a69_7073;
+
+/// Whether an archive is stored. If so, it stays until the transaction ends.
+pub async fn keep(db: &mut PgConnection, blob: Blob) -> Result<bool> {
+    sqlx::query("SELECT pg_advisory_xact_lock_shared($1)").bind(ARCHIVES_LOCK).execute(&mut *db).await?;
+    // All of a blob's pieces are added in one transaction, so one piece shows that it is whole.
+    let found = sqlx::query_scalar("SELECT EXISTS (SELECT FROM blobs WHERE hash = $1 AND piece = 0)");
+    found.bind(blob.hash).fetch_one(db).await
+}
+
+/// Those of a deleted project, unless one that is not deleted has them too.
+pub async fn remove_archives(db: &mut PgConnection, project_id: i32) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(ARCHIVES_LOCK).execute(&mut *db).await?;
+    let removed = sqlx::query(
+        "DELETE FROM blobs WHERE hash IN (
+             SELECT archive_hash FROM versions WHERE project_id = $1
+             EXCEPT SELECT archive_hash FROM versions JOIN projects ON id = project_id WHERE deleted_at IS NULL
+         )",
+    );
+    removed.bind(project_id).execute(db).await.map(drop)
 }
 
 pub async fn add_piece(db: impl PgExecutor<'_>, blob: Blob, piece: u32, data: &[u8], run: Option<RunId>) -> Result<()> {

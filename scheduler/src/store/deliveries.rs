@@ -105,6 +105,11 @@ pub async fn tried(
     recorded.bind(id).bind(state.to_string()).bind(text(detail)).bind(seconds).execute(db).await.map(drop)
 }
 
+/// The outer `None` is for no such delivery.
+pub async fn project_of(db: impl PgExecutor<'_>, id: i64) -> Result<Option<Option<i32>>> {
+    sqlx::query_scalar("SELECT project_id FROM deliveries WHERE id = $1").bind(id).fetch_optional(db).await
+}
+
 /// Makes a delivery due at once. False if there is no such undelivered one.
 pub async fn retry(db: impl PgExecutor<'_>, id: i64) -> Result<bool> {
     let retried = sqlx::query(
@@ -155,7 +160,7 @@ impl ViewRow {
 /// The newest records with an id up to `last`, among those that meet each filter that is given.
 pub async fn newest(
     db: impl PgExecutor<'_>,
-    project_id: Option<i32>,
+    projects: Option<&[i32]>,
     run: Option<RunId>,
     state: Option<DeliveryState>,
     last: i64,
@@ -165,11 +170,11 @@ pub async fn newest(
         "SELECT id, channel, (SELECT name FROM projects WHERE projects.id = project_id) AS project, run_id, recipient,
                 subject, state, tries, detail, created_at, tried_at, due_at
          FROM deliveries
-         WHERE ($1::integer IS NULL OR project_id = $1) AND ($2::bigint IS NULL OR run_id = $2)
+         WHERE ($1::integer[] IS NULL OR project_id = ANY ($1)) AND ($2::bigint IS NULL OR run_id = $2)
              AND ($3::text IS NULL OR state = $3) AND id <= $4
          ORDER BY id DESC LIMIT $5",
     );
-    let rows = rows.bind(project_id).bind(run.map(|run| run.0)).bind(state.map(|state| state.to_string()));
+    let rows = rows.bind(projects).bind(run.map(|run| run.0)).bind(state.map(|state| state.to_string()));
     let rows = rows.bind(last).bind(i64::from(most)).persistent(false).fetch_all(db).await?;
     rows.into_iter().map(ViewRow::view).collect()
 }

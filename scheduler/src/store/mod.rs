@@ -1,6 +1,7 @@
 //! All SQL, in a file for each table.
 
 pub mod attempts;
+pub mod audit;
 pub mod backfills;
 pub mod batch;
 pub mod blobs;
@@ -9,14 +10,19 @@ pub mod deliveries;
 pub mod events;
 pub mod feed;
 pub mod firings;
+pub mod grants;
 pub mod log_chunks;
+pub mod login_failures;
 pub mod occurrences;
 pub mod projects;
 pub mod requests;
 pub mod retries;
+pub mod roles;
+pub mod run_views;
 pub mod runs;
 pub mod schedules;
 pub mod site;
+pub mod tokens;
 pub mod turns;
 pub mod users;
 mod values;

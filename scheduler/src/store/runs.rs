@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use sqlx::types::Json;
 use sqlx::{FromRow, PgExecutor, Result, Type};
-use weir_shared::api::RunView;
-use weir_shared::ids::{BackfillId, RunId, ScheduleId, WorkerId};
+
+use weir_shared::access::AuditKind;
+use weir_shared::ids::{RunId, WorkerId};
 use weir_shared::message::DirectoryName;
 use weir_shared::properties::Values;
 use weir_shared::run::{Concurrency, JobCounts, Progress, RunSpec};
@@ -21,18 +22,32 @@ pub struct NewRun<'a> {
     /// For the first line of its log.
     pub detail: String,
     pub now: Timestamp,
+    /// Set if a user asked for this very run, which puts it in the audit log.
+    pub by_hand: Option<ByHand<'a>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ByHand<'a> {
+    /// The caller's idempotency key, and the hash of what was asked with it.
+    pub request: Option<(&'a str, [u8; 32])>,
 }
 
 /// Stores the run, its first event, and the request that brings it to the leader.
 pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
+    let (request_key, request_hash) = run.by_hand.and_then(|by_hand| by_hand.request).unzip();
     let mut shown = run.spec.options.clone();
     shown.mask();
     let params: Values = shown.params.iter().map(|(key, value)| (text(key), text(value))).collect();
     sqlx::query_scalar(
         "WITH run AS (
              INSERT INTO runs (project_id, version, flow, spec, submitted_by, submitted_at, logical_time, zone, rerun_of,
-                               job_counts, worker_id, directory, has_files, params, schedule_id, backfill_id, is_backlog, is_exclusive)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16, $17, $18, $19, $20) RETURNING id, status
+                               job_counts, worker_id, directory, has_files, params, schedule_id, backfill_id, is_backlog, is_exclusive,
+                               request_key, request_hash)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16, $17, $18, $19, $20, $22, $23)
+             RETURNING id, status
+         ), audited AS (
+             INSERT INTO audit (actor, project_id, kind, message)
+             SELECT $5, $1, $21, format('run %s of `%s`: %s', id, $3, $14) FROM run WHERE $21::text IS NOT NULL
          ), event AS (
              INSERT INTO events (run_id, number, at, status, detail) SELECT id, 1, $6, status, $14 FROM run
          )
@@ -58,9 +73,18 @@ pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
     .bind(run.spec.backfill.map(|id| id.0))
     .bind(run.spec.is_backlog)
     .bind(run.spec.options.concurrency != Concurrency::Ignore)
+    .bind(run.by_hand.map(|_| AuditKind::Run.to_string()))
+    .bind(request_key)
+    .bind(request_hash)
     .fetch_one(db)
     .await
     .map(RunId)
+}
+
+/// The run that this user started with this idempotency key, and the hash of what they asked.
+pub async fn by_request_key(db: impl PgExecutor<'_>, user: &str, key: &str) -> Result<Option<(RunId, [u8; 32])>> {
+    let found = sqlx::query_as("SELECT id, request_hash FROM runs WHERE submitted_by = $1 AND request_key = $2");
+    Ok(found.bind(user).bind(key).fetch_optional(db).await?.map(|(id, hash)| (RunId(id), hash)))
 }
 
 pub async fn rerun_of(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<RunId>> {
@@ -82,11 +106,6 @@ pub async fn ended_since(db: impl PgExecutor<'_>, project_id: i32, flow: &str, s
          ) AS latest WHERE ended_at >= $3",
     );
     counted.bind(project_id).bind(flow).bind(Time(since)).fetch_one(db).await
-}
-
-/// The project, version and flow that a run is of.
-pub async fn flow_of(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<(i32, i32, String)>> {
-    sqlx::query_as("SELECT project_id, version, flow FROM runs WHERE id = $1").bind(id.0).fetch_optional(db).await
 }
 
 /// All that is needed to carry a run on.
@@ -207,90 +226,4 @@ impl ChangeRow {
             files_kept_until: change.files_kept_until.map(Time),
         }
     }
-}
-
-#[derive(FromRow)]
-struct ViewRow {
-    id: i64,
-    project: String,
-    flow: String,
-    version: i32,
-    status: String,
-    reason: Option<String>,
-    job_counts: Json<JobCounts>,
-    params: Json<Values>,
-    submitted_by: String,
-    logical_time: Time,
-    zone: String,
-    submitted_at: Time,
-    started_at: Option<Time>,
-    ended_at: Option<Time>,
-    worker_id: Option<i32>,
-    schedule_id: Option<i32>,
-    backfill_id: Option<i32>,
-    rerun_of: Option<i64>,
-    continued_by: Option<i64>,
-    retry_pending: bool,
-}
-
-impl ViewRow {
-    fn view(self) -> Result<RunView> {
-        Ok(RunView {
-            id: RunId(self.id),
-            project: self.project,
-            flow: self.flow,
-            version: self.version,
-            status: status(&self.status)?,
-            reason: self.reason,
-            job_counts: self.job_counts.0,
-            params: self.params.0,
-            submitted_by: self.submitted_by,
-            time: self.logical_time.0,
-            zone: self.zone,
-            submitted_at: self.submitted_at.0,
-            started_at: timestamp(self.started_at),
-            ended_at: timestamp(self.ended_at),
-            worker: self.worker_id.map(WorkerId),
-            schedule: self.schedule_id.map(ScheduleId),
-            backfill: self.backfill_id.map(BackfillId),
-            rerun_of: self.rerun_of.map(RunId),
-            continued_by: self.continued_by.map(RunId),
-            retry_pending: self.retry_pending && self.continued_by.is_none(),
-        })
-    }
-}
-
-macro_rules! select_views {
-    ($rest:literal) => {
-        sqlx::query_as::<_, ViewRow>(concat!(
-            "SELECT id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, version, status, reason,
-                    job_counts, params, submitted_by, logical_time, zone, submitted_at, started_at, ended_at, worker_id, rerun_of,
-                    schedule_id, backfill_id,
-                    (SELECT later.id FROM runs later WHERE later.rerun_of = runs.id) AS continued_by,
-                    EXISTS (SELECT FROM retries WHERE run_id = runs.id) AS retry_pending
-             FROM runs ",
-            $rest
-        ))
-    };
-}
-
-pub async fn view(db: impl PgExecutor<'_>, id: RunId) -> Result<Option<RunView>> {
-    select_views!("WHERE id = $1").bind(id.0).fetch_optional(db).await?.map(ViewRow::view).transpose()
-}
-
-/// The newest runs below `before`, of everything, of a project, or of one of its flows.
-pub async fn newest(
-    db: impl PgExecutor<'_>,
-    project_id: Option<i32>,
-    flow: Option<&str>,
-    before: RunId,
-    most: u32,
-) -> Result<Vec<RunView>> {
-    let rows = select_views!(
-        "WHERE ($1::integer IS NULL OR project_id = $1) AND ($2::text IS NULL OR flow = $2) AND id < $3
-         ORDER BY id DESC LIMIT $4"
-    );
-    // Planned afresh each time, because the best index depends on which filters are given.
-    let rows = rows.bind(project_id).bind(flow).bind(before.0).bind(i64::from(most)).persistent(false);
-    rows.fetch_all(db).await?.into_iter().map(ViewRow::view).collect()
 }

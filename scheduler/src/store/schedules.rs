@@ -72,19 +72,19 @@ pub async fn hold(db: impl PgExecutor<'_>, id: ScheduleId) -> Result<Option<Sche
     select_rows!("WHERE schedules.id = $1 FOR NO KEY UPDATE OF schedules").bind(id.0).fetch_optional(db).await
 }
 
-/// Those with an id above `after`, of everything, of a project, or of flows with one name.
+/// Those with an id above `after`, of some or all projects, and perhaps only of flows with one name.
 pub async fn list(
     db: impl PgExecutor<'_>,
-    project_id: Option<i32>,
+    projects: Option<&[i32]>,
     flow: Option<&str>,
     after: ScheduleId,
     most: u32,
 ) -> Result<Vec<ScheduleRow>> {
     let rows = select_rows!(
-        "WHERE ($1::integer IS NULL OR schedules.project_id = $1) AND ($2::text IS NULL OR flow = $2) AND schedules.id > $3
+        "WHERE ($1::integer[] IS NULL OR schedules.project_id = ANY ($1)) AND ($2::text IS NULL OR flow = $2) AND schedules.id > $3
          ORDER BY schedules.id LIMIT $4"
     );
-    rows.bind(project_id).bind(flow).bind(after.0).bind(i64::from(most)).persistent(false).fetch_all(db).await
+    rows.bind(projects).bind(flow).bind(after.0).bind(i64::from(most)).persistent(false).fetch_all(db).await
 }
 
 /// Takes those that are due and that no other scheduler has taken, until the transaction ends.
@@ -143,20 +143,21 @@ pub async fn remove(db: impl PgExecutor<'_>, id: ScheduleId) -> Result<()> {
     sqlx::query("DELETE FROM schedules WHERE id = $1").bind(id.0).execute(db).await.map(drop)
 }
 
-/// With neither `ids` nor a project, all. Returns those that it changed.
+/// With neither `ids` nor `projects`, all. Returns those that it changed, each with its project and flow.
 pub async fn set_paused(
     db: impl PgExecutor<'_>,
     ids: &[ScheduleId],
-    project_id: Option<i32>,
+    projects: Option<&[i32]>,
     is_paused: bool,
-) -> Result<Vec<ScheduleId>> {
-    let changed = sqlx::query_scalar(
+) -> Result<Vec<(ScheduleId, i32, String)>> {
+    let changed = sqlx::query_as(
         "WITH changed AS (
-             UPDATE schedules SET is_paused = $3
-             WHERE is_paused <> $3 AND (cardinality($1::integer[]) = 0 OR id = ANY ($1)) AND ($2::integer IS NULL OR project_id = $2)
-             RETURNING id
-         ) SELECT id FROM changed ORDER BY id",
+             UPDATE schedules SET is_paused = $3 WHERE is_paused <> $3 AND (cardinality($1::integer[]) = 0 OR id = ANY ($1))
+                 AND ($2::integer[] IS NULL OR project_id = ANY ($2))
+             RETURNING id, project_id, flow
+         ) SELECT * FROM changed ORDER BY id",
     );
     let ids: Vec<i32> = ids.iter().map(|id| id.0).collect();
-    Ok(changed.bind(ids).bind(project_id).bind(is_paused).fetch_all(db).await?.into_iter().map(ScheduleId).collect())
+    let changed = changed.bind(ids).bind(projects).bind(is_paused).fetch_all(db).await?;
+    Ok(changed.into_iter().map(|(id, project_id, flow)| (ScheduleId(id), project_id, flow)).collect())
 }

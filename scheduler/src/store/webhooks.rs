@@ -9,7 +9,7 @@ use crate::alerts::{Target, origin};
 #[derive(FromRow)]
 pub struct WebhookRow {
     pub id: i32,
-    project_id: Option<i32>,
+    pub project_id: Option<i32>,
     project: Option<String>,
     pub url: String,
     format: String,

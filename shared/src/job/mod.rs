@@ -24,6 +24,7 @@ pub use numbers::memory_bytes;
 pub use outputs::parse_outputs;
 pub use prepare::{Host, Launch, prepare};
 pub use resolver::Resolver;
+pub(crate) use secrets::looks_secret;
 pub use secrets::{MASK, Secrets, is_secret_key};
 pub use spec::JobSpec;
 pub use types::{JobTypes, SHIPPED_TYPES, is_shipped_type};

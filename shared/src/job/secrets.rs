@@ -30,7 +30,7 @@ pub fn is_secret_key(key: &str) -> bool {
 }
 
 /// Whether a value carries a password whatever its key is: `user:password@host` in a URL, or `password=`.
-pub(super) fn looks_secret(value: &str) -> bool {
+pub(crate) fn looks_secret(value: &str) -> bool {
     let login_in_url = value.split("://").skip(1).any(|rest| {
         let authority = rest.split(['/', ' ']).next().unwrap_or_default();
         authority.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))

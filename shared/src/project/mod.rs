@@ -3,6 +3,7 @@
 //! Only `archive` touches the disk. The definitions that it yields become a [`Project`] by pure functions, which
 //! carry on past a fault so that all of a project's faults are reported together.
 
+mod api;
 mod archive;
 mod budget;
 mod checks;
@@ -24,6 +25,7 @@ mod yaml;
 use std::fs::File;
 use std::path::Path;
 
+pub use self::api::*;
 use self::archive::Archive;
 pub use self::archive::{pack, unpack};
 use self::budget::Budget;

@@ -9,9 +9,11 @@ mod inputs;
 mod needs;
 mod notices;
 mod options;
+mod overrides;
 mod plan;
 mod record;
 mod rerun;
+mod reserved;
 mod sla;
 mod spec;
 mod state;
@@ -27,9 +29,11 @@ pub use options::{
     Concurrency, FAILURE_ACTION, FailureAction, FlowRetry, PARAMETER_ONLY, PRIORITY_PARAM, RunOptions, Settings,
     WORKER_PARAM,
 };
+pub use overrides::describe_difference;
 pub use plan::Plan;
 pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};
 pub use rerun::{Carried, Remains, Rerun};
+pub use reserved::is_reserved;
 pub use sla::{Goal, SlaRule};
 pub use spec::{RunSpec, Site, Source, VersionFacts};
 pub use state::Run;

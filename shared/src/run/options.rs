@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Plan, Site, SlaRule};
 use crate::ids::{NodeId, WorkerId};
-use crate::job::{Resolver, is_secret_key};
+use crate::job::{Resolver, is_secret_key, looks_secret};
 use crate::keys;
 use crate::properties::{Origin, Properties, Property, Values};
 
@@ -93,7 +93,7 @@ pub struct FlowRetry {
     pub keeps_successes: bool,
 }
 
-const MASK: &str = "***";
+pub(super) const MASK: &str = "***";
 pub const PRIORITY_PARAM: &str = "flowPriority";
 pub const WORKER_PARAM: &str = "useExecutor";
 pub const FAILURE_ACTION: &str = "failure.action";
@@ -142,10 +142,10 @@ impl RunOptions {
         Ok(())
     }
 
-    /// Hides the values whose keys look like a password's, for showing.
+    /// Hides the values that look like passwords, for showing.
     pub fn mask(&mut self) {
         let values = std::iter::once(&mut self.params).chain(self.job_params.values_mut()).flatten();
-        values.filter(|(key, _)| is_secret_key(key)).for_each(|(_, value)| *value = MASK.into());
+        values.for_each(|(key, value)| *value = shown(key, value).into());
     }
 
     /// Gives values that came back masked the ones that they stood for.
@@ -191,6 +191,13 @@ impl RunOptions {
         self.disabled.iter().filter_map(|job| plan.find(job)).for_each(|node| disabled[node.index()] = true);
         disabled
     }
+}
+
+/// A value as people may see it. One that only refers to another gives nothing away.
+pub(super) fn shown<'a>(key: &str, value: &'a str) -> &'a str {
+    let is_reference =
+        value.strip_prefix("${").is_some_and(|rest| rest.find('}').is_some_and(|end| end + 1 == rest.len()));
+    if !is_reference && (is_secret_key(key) || looks_secret(value)) { MASK } else { value }
 }
 
 pub(super) fn check_values(values: &Values) -> Result<(), String> {

@@ -89,8 +89,13 @@ impl Plan {
         self.nodes().filter(|&node| !self.is_flow(node))
     }
 
+    /// In `Project::nodes`.
+    pub fn position(&self, node: NodeId) -> usize {
+        self.places[node.index()].definition
+    }
+
     pub fn definition(&self, node: NodeId) -> &Node {
-        &self.project.nodes[self.places[node.index()].definition]
+        &self.project.nodes[self.position(node)]
     }
 
     pub fn is_flow(&self, node: NodeId) -> bool {

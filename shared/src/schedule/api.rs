@@ -60,6 +60,7 @@ pub enum CatchUp {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ScheduleView {
     pub id: ScheduleId,
+    pub project_id: i32,
     pub project: String,
     pub flow: String,
     /// With its zone and start filled in. Parameters whose keys look like a password's are masked.
