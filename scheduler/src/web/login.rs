@@ -9,7 +9,8 @@ use axum::response::{IntoResponse, Response};
 
 use super::page::Failure;
 use super::{Shared, Visit, headers, render};
-use crate::operations::{ADMIN, User};
+use crate::http::credentials::{SESSION_COOKIE, cookie, csrf_token};
+use crate::operations::Kind;
 use crate::store;
 
 #[derive(Default, Template)]
@@ -33,13 +34,12 @@ fn theme(headers: &HeaderMap) -> &'static str {
 }
 
 pub async fn require_session(State(operations): Shared, mut request: Request, next: Next) -> Response {
-    // Until sessions are stored, pages are open only in a debug build.
-    if !cfg!(debug_assertions) {
-        return login_page();
-    }
+    let session = cookie(request.headers(), SESSION_COOKIE).unwrap_or_default().to_owned();
+    let Ok(user) = operations.user_by_session(Kind::Browser, &session).await else { return login_page() };
     let feed_head = store::feed::state(&operations.db).await.map_or(0, |state| state.head);
-    let user = User { name: ADMIN.into() };
-    let visit = Visit { operations, user, csrf_token: String::new(), theme: theme(request.headers()), feed_head };
+
+    let visit =
+        Visit { operations, user, csrf_token: csrf_token(&session), theme: theme(request.headers()), feed_head };
     request.extensions_mut().insert(visit.clone());
     let mut response = next.run(request).await;
     response.extensions_mut().remove::<Failure>().map_or(response, |failure| failure.page(&visit))
