@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, Command, Parser};
 
-use crate::display;
+use crate::{display, help};
 
 pub fn parse<Cli: Parser>() -> Result<Cli> {
     let mut command = Cli::command();
@@ -22,7 +22,7 @@ pub fn parse<Cli: Parser>() -> Result<Cli> {
         let values = read(file, &command).with_context(|| file.display().to_string())?;
         command = with_defaults(command, &values);
     }
-    let matches = command.clone().try_get_matches().unwrap_or_else(|mut error| {
+    let matches = help::with_examples(command.clone()).try_get_matches().unwrap_or_else(|mut error| {
         if let Some(file) = file.filter(|_| error.kind() == ErrorKind::ValueValidation) {
             let tip = format!("the value may come from {}", file.display());
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

@@ -7,17 +7,21 @@ mod commands;
 mod config;
 mod display;
 mod exit;
+mod help;
 mod options;
+mod prompt;
 mod serving;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use self::client::{OnServer, Remote};
 use self::commands::{
-    backfill, cron, deliveries, events, flow, graph, login, logs, project, rerun, run, schedule, scheduler, solo,
-    start, status, steer, upload, validate, webhook, why, worker,
+    api, audit, backfill, cron, deliveries, events, flow, graph, group, job, login, logs, permission, project, rerun,
+    reset_admin_password, role, run, schedule, scheduler, solo, start, status, steer, token, upload, user, validate,
+    webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -47,12 +51,20 @@ enum Command {
     Scheduler(scheduler::Args),
     /// Serve as a worker of a fleet, or list and steer the workers
     Worker(worker::Args),
+    /// On a server: give the user admin a new password, when the old one is lost
+    ResetAdminPassword(reset_admin_password::Args),
     /// Log in to a server, for the commands below
     Login(login::Args),
+    /// Revoke and forget the saved login
+    Logout,
+    /// Show who you are logged in as, and where
+    Whoami(Remote),
     /// Upload a folder or zip as a project's live version
     Upload(upload::Args),
-    /// List projects, or set a project's proxy users
-    Project(project::Args),
+    /// List, download, roll back or delete projects
+    Project(OnServer<project::Command>),
+    /// Show or edit a job's properties
+    Job(OnServer<job::Command>),
     /// Start a run of an uploaded flow
     Start(start::Args),
     /// Show a run and its jobs, or the latest runs
@@ -73,10 +85,26 @@ enum Command {
     Schedule(Box<schedule::Args>),
     /// Run a flow for a range of past dates
     Backfill(backfill::Args),
-    /// Lock or unlock a flow
-    Flow(flow::Args),
+    /// Show, lock or unlock a flow
+    Flow(OnServer<flow::Command>),
     #[command(flatten)]
     Steer(steer::Steer),
+    /// Show or change who may do what on a project
+    Permission(OnServer<permission::Command>),
+    /// Manage users, or change your password
+    User(OnServer<user::Command>),
+    /// Manage groups of users
+    Group(OnServer<group::Command>),
+    /// Manage roles, whose permissions hold on every project
+    Role(OnServer<role::Command>),
+    /// Make, list or revoke API tokens
+    Token(OnServer<token::Command>),
+    /// Show who changed what, and when
+    Audit(audit::Args),
+    /// Call any route of the REST API, and print its answer
+    Api(api::Args),
+    /// Print the script that completes weir's commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(name = weir_worker::guardian::SUBCOMMAND, hide = true)]
     Guardian,
     #[command(name = weir_cluster::SUBCOMMAND, hide = true)]
@@ -95,11 +123,16 @@ fn main() -> ExitCode {
         Command::Solo(args) => solo::main(args),
         Command::Scheduler(args) => scheduler::main(args),
         Command::Worker(args) => worker::main(args),
-        Command::Login(args) => login::main(&args),
+        Command::ResetAdminPassword(args) => reset_admin_password::main(args),
+        Command::Login(args) => login::main(args),
+        Command::Logout => login::log_out(),
+        Command::Whoami(remote) => user::whoami(&remote),
         Command::Upload(args) => upload::main(&args),
-        Command::Project(args) => project::main(args),
+        Command::Project(on) => project::main(on.command, &on.remote),
+        Command::Job(on) => job::main(on.command, &on.remote),
+
         Command::Start(args) => start::main(args),
-        Command::Status(args) => status::main(&args),
+        Command::Status(args) => status::main(args),
         Command::Why(args) => why::main(&args),
         Command::Logs(args) => logs::main(&args),
         Command::Rerun(args) => rerun::main(args),
@@ -108,8 +141,21 @@ fn main() -> ExitCode {
         Command::Deliveries(args) => deliveries::main(args),
         Command::Schedule(args) => schedule::main(*args),
         Command::Backfill(args) => backfill::main(args),
-        Command::Flow(args) => flow::main(args),
+        Command::Flow(on) => flow::main(on.command, &on.remote),
+
         Command::Steer(steer) => steer::main(steer),
+        Command::Permission(on) => permission::main(on.command, &on.remote),
+        Command::User(on) => user::main(on.command, &on.remote),
+        Command::Group(on) => group::main(on.command, &on.remote),
+        Command::Role(on) => role::main(on.command, &on.remote),
+        Command::Token(on) => token::main(on.command, &on.remote),
+        Command::Audit(args) => audit::main(args),
+        Command::Api(args) => api::main(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
+            display::bytes(&script)
+        }
         Command::Guardian => weir_worker::guardian::serve(),
         Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),
     }))

@@ -58,10 +58,27 @@ impl Cluster {
         Ok(Self { _supervisor: supervisor, socket_folder, _borrowed_folder: borrowed, _lock: lock, account })
     }
 
-    pub fn url(&self) -> String {
-        let folder = percent_encode(self.socket_folder.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-        format!("postgres://weir@{folder}:5432/postgres?sslmode=disable")
+    /// The URL of a cluster that exists. Unless solo has it running, it is started for as long as the second value lasts.
+    pub fn reach(data: &Path, programs: Option<&Path>) -> Result<(String, Option<Self>)> {
+        let files = data.join("postgres/data");
+        fs::metadata(files.join("PG_VERSION"))
+            .with_context(|| format!("cannot find solo's database in {}", data.display()))?;
+        if File::open(data.join("solo.lock"))?.try_lock().is_ok() {
+            return Self::start(data, programs, None).map(|cluster| (cluster.url(), Some(cluster)));
+        }
+        // The file's fifth line is the folder of the server's socket.
+        let running = fs::read_to_string(files.join("postmaster.pid")).unwrap_or_default();
+        Ok((url_of(running.lines().nth(4).context("solo is starting or stopping; try again")?.as_ref()), None))
     }
+
+    pub fn url(&self) -> String {
+        url_of(&self.socket_folder)
+    }
+}
+
+fn url_of(socket_folder: &Path) -> String {
+    let folder = percent_encode(socket_folder.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    format!("postgres://weir@{folder}:5432/postgres?sslmode=disable")
 }
 
 fn claim(data: &Path) -> Result<(PathBuf, File)> {

@@ -1,12 +1,9 @@
-use std::io::IsTerminal;
+use anyhow::{Context, Result};
+use ureq::http::Method;
+use weir_shared::access::{NewToken, TokenRequest, TokenView};
 
-use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use console::Term;
-use weir_shared::access::{NewToken, TokenRequest};
-
-use crate::client::{Client, Login};
-use crate::display;
+use crate::client::{Client, Login, Refused};
+use crate::{display, prompt};
 
 #[derive(clap::Args)]
 #[command(after_help = "The password is asked for on a terminal, and otherwise read from standard input.")]
@@ -17,29 +14,40 @@ pub struct Args {
     /// The same as ADDRESS
     #[arg(long, hide = true)]
     url: Option<String>,
-    #[arg(long, short, default_value = weir_scheduler::ADMIN)]
-    user: String,
+    /// [default: the last login's, else admin]
+    #[arg(long, short)]
+    user: Option<String>,
     /// Print a token for WEIR_TOKEN, and save nothing
     #[arg(long)]
     print_token: bool,
 }
 
-pub fn main(args: &Args) -> Result<()> {
-    let credentials = BASE64_STANDARD.encode(format!("{}:{}", args.user, password(&args.user)?));
-    let client = Client::new(args.url.as_deref().or(args.address.as_deref()), format!("Basic {credentials}"))?;
+pub fn main(args: Args) -> Result<()> {
+    let user = args.user.or(Login::read().map(|login| login.user)).unwrap_or(weir_scheduler::ADMIN.into());
+    let client = Client::with_password(
+        args.url.or(args.address).as_deref(),
+        &user,
+        &prompt::password(&format!("Password for {user}"))?,
+    )?;
     let name = format!("weir login on {}", nix::unistd::gethostname()?.to_string_lossy());
-    let NewToken { token, .. } = client.post("tokens", &TokenRequest { name, days: None })?;
+    let NewToken { token, details } = client.post("tokens", &TokenRequest { name, days: None })?;
     if args.print_token {
         return display::line(token);
     }
-    Login { url: client.url.clone(), token }.save()?;
-    display::line(format_args!("Logged in to {} as {}", client.url, args.user))
+    Login { url: client.url.clone(), user, token, token_id: details.id }.save()?;
+    let until = display::local_time(details.expires_at);
+    display::line(format_args!("Logged in to {} as {}, until {until}", client.url, details.user))
 }
 
-fn password(user: &str) -> Result<String> {
-    if std::io::stdin().is_terminal() {
-        Term::stderr().write_str(&format!("Password for {user}: "))?;
-        return Ok(Term::stderr().read_secure_line()?);
+pub fn log_out() -> Result<()> {
+    let login = Login::read().context("not logged in")?;
+    let revoked = login.client()?.send::<TokenView>(Method::DELETE, &format!("tokens/{}", login.token_id), &());
+    Login::forget()?;
+    match revoked {
+        Err(error) if error.downcast_ref::<Refused>().is_none_or(|refused| refused.0.status != 401) => {
+            Err(error
+                .context(format!("the login is forgotten here, but its token, {}, was not revoked", login.token_id)))
+        }
+        _ => display::line(format_args!("Logged out of {}", login.url)),
     }
-    Ok(std::io::stdin().lines().next().transpose()?.unwrap_or_default())
 }

@@ -1,5 +1,7 @@
 //! A file for each subcommand.
 
+pub mod api;
+pub mod audit;
 pub mod backfill;
 pub mod cron;
 pub mod deliveries;
@@ -7,10 +9,15 @@ pub mod events;
 pub mod flow;
 mod follow;
 pub mod graph;
+pub mod group;
+pub mod job;
 pub mod login;
 pub mod logs;
+pub mod permission;
 pub mod project;
 pub mod rerun;
+pub mod reset_admin_password;
+pub mod role;
 pub mod run;
 pub mod schedule;
 pub mod scheduler;
@@ -18,7 +25,9 @@ pub mod solo;
 pub mod start;
 pub mod status;
 pub mod steer;
+pub mod token;
 pub mod upload;
+pub mod user;
 pub mod validate;
 pub mod webhook;
 pub mod why;

@@ -16,6 +16,9 @@ pub struct Args {
     after: AfterStart,
     #[command(flatten)]
     time: LogicalTime,
+    /// Repeating the command with the same key gives the same run, and starts no other
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
     #[command(flatten)]
     choices: ServerRunChoices,
     #[command(flatten)]
@@ -83,6 +86,7 @@ impl From<ServerRunChoices> for RunOptions {
 pub fn main(args: Args) -> Result<()> {
     let client = args.server.client()?;
     let options = RunOptions { time: args.time.time, ..args.choices.into() };
-    let accepted = client.post(&format!("{}/runs", args.flow.path(&client)?), &options)?;
+    let accepted =
+        client.post_once(&format!("{}/runs", args.flow.path(&client)?), args.idempotency_key.as_deref(), &options)?;
     args.after.carry_out(client, &accepted)
 }

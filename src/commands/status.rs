@@ -1,7 +1,10 @@
 use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
-use weir_shared::api::{JobPage, JobView, RunView, Why};
+use weir_shared::api::{AttemptView, JobPage, JobView, RunFilter, RunView, Statuses, Why};
 use weir_shared::ids::RunId;
+use weir_shared::schedule::moment;
 use weir_shared::status::Status;
 
 use crate::client::{Client, Server, escape};
@@ -12,20 +15,69 @@ use crate::display::{self, local_time, plain, took};
 pub struct Args {
     /// [default: list the latest runs]
     run: Option<RunId>,
-    /// List only this project's runs
-    #[arg(long, value_name = "NAME", conflicts_with = "run")]
-    project: Option<String>,
-    /// List only runs of flows with this name
-    #[arg(long, value_name = "NAME", conflicts_with = "run")]
-    flow: Option<String>,
-    /// How many runs to list
-    #[arg(long, value_name = "N", default_value_t = 20, conflicts_with = "run", value_parser = clap::value_parser!(u32).range(1..=1000))]
-    limit: u32,
+    /// List this job's attempts
+    job: Option<String>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
     server: Server,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which runs to list")]
+#[group(conflicts_with = "run")]
+struct Filter {
+    /// Only this project's
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// Only those of flows with this name
+    #[arg(long, value_name = "NAME")]
+    flow: Option<String>,
+    /// Part of the project's or the flow's name
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Only those that this user started
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// Such as failed,killed
+    #[arg(long, value_name = "STATUSES", value_parser = |list: &str| Statuses::try_from(list.to_owned()))]
+    status: Option<Statuses>,
+    /// Only those that have not ended
+    #[arg(long)]
+    live: bool,
+    /// Submitted on or after this date or time
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| moment("from", text, &TimeZone::system(), false))]
+    from: Option<Timestamp>,
+    /// Submitted on or before this date or time
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| moment("to", text, &TimeZone::system(), true))]
+    to: Option<Timestamp>,
+    /// Only those with a lower id
+    #[arg(long, value_name = "RUN")]
+    before: Option<i64>,
+    /// How many [default: 20]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: Option<u32>,
+}
+
+impl From<Filter> for RunFilter {
+    fn from(Filter { project, flow, search, user, status, live, from, to, before, limit }: Filter) -> Self {
+        Self {
+            project,
+            flow,
+            search,
+            user,
+            status,
+            ended: live.then_some(false),
+            from,
+            to,
+            before,
+            limit,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -35,9 +87,12 @@ pub struct Detail {
     pub jobs: Vec<JobView>,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(args: Args) -> Result<()> {
     let client = args.server.client()?;
-    let Some(id) = args.run else { return list(&client, args) };
+    let Some(id) = args.run else { return list(&client, args.filter.into(), args.json) };
+    if let Some(job) = &args.job {
+        return attempts(&client, id, job, args.json);
+    }
     let detail = Detail { run: client.get(&format!("runs/{id}"))?, jobs: jobs(&client, id)? };
     if args.json {
         return display::json(&detail);
@@ -69,16 +124,33 @@ pub fn main(args: &Args) -> Result<()> {
     display::table(["JOB", "STATUS", "ATTEMPTS", "STARTED", "TOOK", "REASON"], detail.jobs.into_iter().map(row))
 }
 
-fn list(client: &Client, args: &Args) -> Result<()> {
-    let mut path = format!("runs?limit={}", args.limit);
-    path.extend(args.project.as_deref().map(|project| format!("&project={}", escape(project))));
-    path.extend(args.flow.as_deref().map(|flow| format!("&flow={}", escape(flow))));
-    let runs: Vec<RunView> = client.get(&path)?;
-    if args.json {
+fn attempts(client: &Client, run: RunId, job: &str, json: bool) -> Result<()> {
+    let attempts: Vec<AttemptView> = client.get(&format!("runs/{run}/jobs/{}/attempts", escape(job)))?;
+    if json {
+        return display::json(&attempts);
+    }
+    let row = |attempt: AttemptView| {
+        let (status, started) =
+            (display::status(attempt.status).to_string(), attempt.started_at.map(local_time).unwrap_or_default());
+        let (worker, reason) =
+            (attempt.worker.map(|id| id.to_string()).unwrap_or_default(), plain(&attempt.reason.unwrap_or_default()));
+        [attempt.number.to_string(), status, worker, started, took(attempt.started_at, attempt.ended_at), reason]
+    };
+    display::table(["ATTEMPT", "STATUS", "WORKER", "STARTED", "TOOK", "REASON"], attempts.into_iter().map(row))
+}
+
+fn list(client: &Client, filter: RunFilter, json: bool) -> Result<()> {
+    let filter = serde_urlencoded::to_string(filter)?;
+    let runs: Vec<RunView> = client.get(&format!("runs?{filter}"))?;
+    if json {
         return display::json(&runs);
     }
     if runs.is_empty() {
-        return display::line("No runs yet. `weir start PROJECT FLOW` starts one.");
+        return display::line(if filter.is_empty() {
+            "No runs yet. `weir start PROJECT FLOW` starts one."
+        } else {
+            "No runs match."
+        });
     }
     let row = |run: RunView| {
         let (status, took) = (display::status(run.status).to_string(), took(run.started_at, run.ended_at));

@@ -31,7 +31,10 @@ pub fn main(args: &Args) -> Result<()> {
     let name = args.project.clone().map_or_else(|| super::run::project_name(&args.path), Ok)?;
     let zip = if args.path.is_dir() {
         let mut zip = tempfile::tempfile()?;
-        if let Err(fault) = project::pack(&args.path, &mut zip, &args.limits.limits()?) {
+        let spinner = display::transfer("Packing", None);
+        let packed = project::pack(&args.path, &mut zip, &args.limits.limits()?);
+        drop(spinner);
+        if let Err(fault) = packed {
             return refuse(args, &[fault], "the folder cannot be packed, so nothing was uploaded");
         }
         zip.rewind()?;

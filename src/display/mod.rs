@@ -8,6 +8,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use console::{StyledObject, measure_text_width, style};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -99,6 +100,28 @@ pub fn took(from: Option<Timestamp>, to: Option<Timestamp>) -> String {
         seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
     }
+}
+
+/// A bar on standard error, if that is a terminal. With no `bytes`, a spinner. It goes when it is dropped.
+pub fn transfer(verb: &'static str, bytes: Option<u64>) -> ProgressBar {
+    let template = match bytes {
+        Some(_) => "{spinner:.cyan} {msg} {wide_bar:.cyan} {bytes}/{total_bytes} {bytes_per_sec}",
+        None => "{spinner:.cyan} {msg}",
+    };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar = ProgressBar::with_draw_target(bytes, ProgressDrawTarget::stderr());
+    let bar = bar.with_style(style).with_message(verb).with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(std::time::Duration::from_millis(120));
+    }
+    bar
+}
+
+/// Those that have a value, a line each.
+pub fn facts<const FACTS: usize>(facts: [(&str, String); FACTS]) -> Result<()> {
+    let facts = Vec::from_iter(facts.iter().filter(|(_, value)| !value.is_empty()));
+    let width = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    facts.iter().try_for_each(|(name, value)| line(format_args!("  {:width$}  {}", style(name).dim(), plain(value))))
 }
 
 pub fn table<const COLUMNS: usize>(

@@ -1,76 +1,29 @@
-//! Calls a server's REST API, and remembers a login.
+//! Calls a server's REST API.
+
+mod login;
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use ureq::http::{Method, Request, Response, Uri};
-use ureq::{Agent, AsSendBody};
-use weir_shared::api::{LOG_ATTEMPT_HEADER, LOG_COMPLETE_HEADER, LOG_NEXT_HEADER, Problem};
+use ureq::{Agent, AsSendBody, Body, SendBody};
+use weir_shared::api::{IDEMPOTENCY_HEADER, LOG_ATTEMPT_HEADER, LOG_COMPLETE_HEADER, LOG_NEXT_HEADER, Problem};
 use weir_shared::ids::RunId;
 
+pub use self::login::{Login, OnServer, Remote, Server};
 use crate::display;
-use crate::serving::user_folder;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8081";
+const JSON: (&str, &str) = ("content-type", "application/json");
 /// How long a command that follows a run waits for a scheduler to come back.
 const OUTAGE_WAIT: Duration = Duration::from_secs(300);
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Server")]
-pub struct Server {
-    /// The server's address [default: the last login's, else http://127.0.0.1:8081]
-    #[arg(long, env = "WEIR_URL", global = true)]
-    url: Option<String>,
-    /// A bearer token [default: the last login's]
-    #[arg(long, env = "WEIR_TOKEN", hide_env_values = true, global = true)]
-    token: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Login {
-    pub url: String,
-    pub token: String,
-}
-
-impl Login {
-    fn file() -> Result<PathBuf> {
-        Ok(user_folder("XDG_CONFIG_HOME", ".config")?.join("login.json"))
-    }
-
-    fn read() -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(Self::file().ok()?).ok()?).ok()
-    }
-
-    /// In a file that only its owner can read.
-    pub fn save(&self) -> Result<()> {
-        let path = Self::file()?;
-        let save = || {
-            let folder = path.parent().context("it has no folder")?;
-            std::fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec_pretty(self)?)?;
-            anyhow::Ok(file.persist(&path)?)
-        };
-        save().map(drop).with_context(|| format!("cannot save the login in {}", path.display()))
-    }
-}
-
-impl Server {
-    pub fn client(&self) -> Result<Client> {
-        let saved = Login::read();
-        let url = full_url(self.url.as_deref().or(saved.as_ref().map(|login| &*login.url)).unwrap_or(DEFAULT_URL));
-        // A saved token goes only to the server that gave it.
-        let token = self.token.clone().or(saved.filter(|login| login.url == url).map(|login| login.token));
-        let token = token.with_context(|| format!("not logged in to {url}; run `weir login`, or set WEIR_TOKEN"))?;
-        Client::new(Some(&url), format!("Bearer {}", token.trim()))
-    }
-}
 
 fn full_url(url: &str) -> String {
     let scheme = if url.contains("://") { "" } else { "http://" };
@@ -117,7 +70,11 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(url: Option<&str>, authorization: String) -> Result<Self> {
+    pub fn with_password(url: Option<&str>, user: &str, password: &str) -> Result<Self> {
+        Self::new(url, format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+    }
+
+    fn new(url: Option<&str>, authorization: String) -> Result<Self> {
         let url = full_url(&url.map(Into::into).or(Login::read().map(|login| login.url)).unwrap_or(DEFAULT_URL.into()));
         let host = url.parse::<Uri>().ok().and_then(|uri| Some(uri.host()?.to_owned()));
         let host = host.with_context(|| format!("`{url}` is not an address such as {DEFAULT_URL}"))?;
@@ -139,6 +96,14 @@ impl Client {
         Self { is_patient: true, ..self }
     }
 
+    fn unreachable(&self, error: ureq::Error) -> anyhow::Error {
+        anyhow!("cannot reach {}: {}", self.url, error.into_io())
+    }
+
+    fn whole(&self, body: Body) -> Result<Vec<u8>> {
+        body.into_with_config().limit(1 << 30).read_to_vec().map_err(|error| self.unreachable(error))
+    }
+
     fn call(
         &self,
         method: Method,
@@ -146,17 +111,27 @@ impl Client {
         headers: &[(&str, &str)],
         body: impl AsSendBody,
     ) -> Result<Response<Vec<u8>>> {
+        let (head, body) = self.open(method, path, headers, body)?.into_parts();
+        Ok(Response::from_parts(head, self.whole(body)?))
+    }
+
+    /// Its answer is a success, and has yet to be read.
+    fn open(
+        &self,
+        method: Method,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl AsSendBody,
+    ) -> Result<Response<Body>> {
         let mut request = Request::builder().method(method).uri(format!("{}/api/v1/{path}", self.url));
         for (name, value) in headers.iter().chain(&[("authorization", self.authorization.as_str())]) {
             request = request.header(*name, *value);
         }
-        let unreachable = |error: ureq::Error| anyhow!("cannot reach {}: {}", self.url, error.into_io());
-        let (head, body) = self.agent.run(request.body(body)?).map_err(unreachable)?.into_parts();
-        let bytes = body.into_with_config().limit(1 << 30).read_to_vec().map_err(unreachable)?;
+        let (head, body) = self.agent.run(request.body(body)?).map_err(|error| self.unreachable(error))?.into_parts();
         if head.status.is_success() {
-            return Ok(Response::from_parts(head, bytes));
+            return Ok(Response::from_parts(head, body));
         }
-        match serde_json::from_slice::<Problem>(&bytes).ok().filter(|problem| problem.status != 0) {
+        match serde_json::from_slice::<Problem>(&self.whole(body)?).ok().filter(|problem| problem.status != 0) {
             Some(problem) if problem.status == 401 && self.authorization.starts_with("Bearer") => {
                 Err(Refused(Problem { detail: format!("{}; run `weir login`", problem.detail), ..problem }).into())
             }
@@ -188,11 +163,48 @@ impl Client {
     }
 
     fn parse<T: DeserializeOwned>(&self, response: &Response<Vec<u8>>) -> Result<T> {
-        serde_json::from_slice(response.body()).with_context(|| format!("cannot read the answer of {}", self.url))
+        let json = if response.status() == 204 { b"null" } else { &response.body()[..] };
+        serde_json::from_slice(json).with_context(|| format!("cannot read the answer of {}", self.url))
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.parse(&self.read(path)?)
+    }
+
+    /// Every page of a list that goes on `after` its last item's key. `path` ends in its query.
+    pub fn get_all<T: DeserializeOwned>(&self, path: &str, key: impl Fn(&T) -> String) -> Result<Vec<T>> {
+        const PAGE: usize = 1_000;
+        let mut all = Vec::new();
+        loop {
+            let page: Vec<T> = self.get(&format!(
+                "{path}&{}",
+                query([("limit", Some(PAGE.to_string())), ("after", all.last().map(&key))])
+            ))?;
+            let is_last = page.len() < PAGE;
+            all.extend(page);
+            if is_last {
+                return Ok(all);
+            }
+        }
+    }
+
+    pub fn raw(&self, method: Method, path: &str, json: Option<String>) -> Result<Vec<u8>> {
+        let answer = match json {
+            Some(json) => self.call(method, path, &[JSON], json),
+            None if method == Method::GET => self.read(path),
+            None => self.call(method, path, &[], ""),
+        };
+        answer.map(Response::into_body)
+    }
+
+    /// With the same `key`, a repeat gets the first answer and changes nothing.
+    pub fn post_once<T: DeserializeOwned>(&self, path: &str, key: Option<&str>, body: &impl Serialize) -> Result<T> {
+        let headers = Vec::from_iter(key.map(|key| (IDEMPOTENCY_HEADER, key)).into_iter().chain([JSON]));
+        self.parse(&self.call(Method::POST, path, &headers, serde_json::to_vec(body)?)?)
+    }
+
+    pub fn post_bytes<T: DeserializeOwned>(&self, path: &str, content_type: &str, body: Vec<u8>) -> Result<T> {
+        self.parse(&self.call(Method::POST, path, &[("content-type", content_type)], body)?)
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
@@ -200,7 +212,7 @@ impl Client {
     }
 
     pub fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
-        let response = self.call(method, path, &[("content-type", "application/json")], serde_json::to_vec(body)?)?;
+        let response = self.call(method, path, &[JSON], serde_json::to_vec(body)?)?;
         if response.status() == 202 {
             display::warning(
                 "no scheduler leads at the moment; the command is stored, and the next one will carry it out",
@@ -210,13 +222,18 @@ impl Client {
     }
 
     pub fn post_zip<T: DeserializeOwned>(&self, path: &str, zip: File) -> Result<T> {
+        let length = zip.metadata()?.len();
         // With `expect`, a refusal comes back before the zip is sent, and not as a broken connection.
-        self.parse(&self.call(
-            Method::POST,
-            path,
-            &[("content-type", "application/zip"), ("expect", "100-continue")],
-            zip,
-        )?)
+        let headers =
+            [("content-type", "application/zip"), ("content-length", &length.to_string()), ("expect", "100-continue")];
+        let bar = display::transfer("Uploading", Some(length));
+        self.parse(&self.call(Method::POST, path, &headers, SendBody::from_owned_reader(bar.wrap_read(zip)))?)
+    }
+
+    pub fn download(&self, path: &str, file: &mut impl Write) -> Result<()> {
+        let body = self.open(Method::GET, path, &[], ())?.into_body();
+        let bar = display::transfer("Downloading", body.content_length());
+        std::io::copy(&mut bar.wrap_read(body.into_reader()), file).map(drop).context("the download broke off")
     }
 
     pub fn log(&self, run: RunId, job: &str, attempt: Option<u32>, offset: i64, wait_seconds: u32) -> Result<LogPiece> {
