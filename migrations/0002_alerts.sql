@@ -66,10 +66,11 @@ CREATE TABLE webhooks (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     -- Null for one that hears of the whole site.
     project_id integer REFERENCES projects ON DELETE CASCADE,
-    url text NOT NULL,
+    -- The URL and the signing key, encrypted where there is a key, and the part of the URL that may be shown.
+    target bytea NOT NULL,
+    origin text NOT NULL,
     format text NOT NULL,
     kinds text[] NOT NULL,
-    signing_key bytea NOT NULL,
     created_by text NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now()
 );
@@ -88,7 +89,7 @@ CREATE TABLE deliveries (
     -- Each endpoint is sent one delivery at a time. Those of one series wait for the earlier ones to end.
     endpoint text NOT NULL,
     series text,
-    -- JSON. It may hold a secret, so it goes once it is delivered.
+    -- JSON. It may hold a secret, so it is encrypted where there is a key, and goes once it is delivered.
     payload bytea,
     state text NOT NULL DEFAULT 'pending',
     tries integer NOT NULL DEFAULT 0,

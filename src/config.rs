@@ -31,8 +31,9 @@ pub fn parse<Cli: Parser>() -> Result<Cli> {
     });
     let cli = Cli::from_arg_matches(&matches)?;
     hide_credentials(&command)?;
+    let is_known = |name: &str| variables.contains(name) || name.starts_with(weir_shared::secret::VARIABLE_PREFIX);
     for (name, _) in std::env::vars_os() {
-        if let Some(name) = name.to_str().filter(|name| name.starts_with("WEIR_") && !variables.contains(*name)) {
+        if let Some(name) = name.to_str().filter(|name| name.starts_with("WEIR_") && !is_known(name)) {
             display::warning(format_args!("{name} is not a setting of Weir, and is ignored"));
         }
     }
@@ -65,14 +66,18 @@ fn settings(command: &Command) -> Vec<&Arg> {
     own.chain(command.get_subcommands().flat_map(settings)).collect()
 }
 
-/// By the flag's name. One file can serve every subcommand.
-fn read(file: &Path, command: &Command) -> Result<BTreeMap<String, Vec<String>>> {
+/// An error gives only the line's number: the line itself may hold a password.
+pub fn read_table(file: &Path) -> Result<toml::Table> {
     let text = std::fs::read_to_string(file)?;
-    // Only the line's number: the line itself may hold a password.
-    let table: toml::Table = text.parse().or_else(|error: toml::de::Error| {
+    text.parse().or_else(|error: toml::de::Error| {
         let line = text.as_bytes()[..error.span().map_or(0, |span| span.start)].split(|&byte| byte == b'\n').count();
         bail!("line {line}: {}", error.message())
-    })?;
+    })
+}
+
+/// By the flag's name. One file can serve every subcommand.
+fn read(file: &Path, command: &Command) -> Result<BTreeMap<String, Vec<String>>> {
+    let table = read_table(file)?;
     let flags: BTreeSet<&str> =
         settings(command).iter().filter_map(|arg| arg.get_long()).filter(|flag| *flag != "config").collect();
     // A relative path starts from the file's own folder.

@@ -10,6 +10,7 @@ mod exit;
 mod help;
 mod options;
 mod prompt;
+mod secrets_key;
 mod serving;
 
 use std::ffi::OsString;
@@ -20,8 +21,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::client::{OnServer, Remote};
 use self::commands::{
     api, audit, backfill, cron, deliveries, events, flow, graph, group, job, login, logs, permission, project, rerun,
-    reset_admin_password, role, run, schedule, scheduler, solo, start, status, steer, token, upload, user, validate,
-    webhook, why, worker,
+    reset_admin_password, role, run, schedule, scheduler, secret, solo, start, status, steer, token, upload, user,
+    validate, webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -65,6 +66,8 @@ enum Command {
     Project(OnServer<project::Command>),
     /// Show or edit a job's properties
     Job(OnServer<job::Command>),
+    /// Set, list or remove a project's secrets
+    Secret(OnServer<secret::Command>),
     /// Start a run of an uploaded flow
     Start(start::Args),
     /// Show a run and its jobs, or the latest runs
@@ -130,7 +133,7 @@ fn main() -> ExitCode {
         Command::Upload(args) => upload::main(&args),
         Command::Project(on) => project::main(on.command, &on.remote),
         Command::Job(on) => job::main(on.command, &on.remote),
-
+        Command::Secret(on) => secret::main(on.command, &on.remote),
         Command::Start(args) => start::main(args),
         Command::Status(args) => status::main(args),
         Command::Why(args) => why::main(&args),

@@ -25,6 +25,7 @@ use crate::access::AccessChoices;
 use crate::alerting::AlertChoices;
 use crate::display;
 use crate::options::{MachineSettings, SiteSettings, Size, duration};
+use crate::secrets_key::KeyChoices;
 
 #[derive(clap::Args)]
 pub struct Logging {
@@ -88,6 +89,8 @@ pub struct SchedulerChoices {
     alerts: AlertChoices,
     #[command(flatten)]
     pub access: AccessChoices,
+    #[command(flatten)]
+    pub keys: KeyChoices,
 }
 
 fn lease(text: &str) -> Result<Duration, String> {
@@ -108,8 +111,18 @@ impl SchedulerChoices {
         let engine = EngineSettings { lease, kill_grace: self.site.kill_grace, keep_directories, max_runs_per_flow };
         let site = self.site.site(self.public_url.as_deref())?;
         let alerts = self.alerts.settings(site.url.clone(), listener.local_addr()?);
+        let keys = self.keys.settings()?;
         let scheduler = Scheduler::start(
-            SchedulerSettings { database_url, admin_password, zone, site, engine, alerts, access: self.access.into() },
+            SchedulerSettings {
+                database_url,
+                admin_password,
+                zone,
+                site,
+                engine,
+                alerts,
+                keys,
+                access: self.access.into(),
+            },
             broker,
         )
         .await?;

@@ -1,6 +1,6 @@
 //! The project versions in recent use, with the plans of their flows. A version never changes, so none goes stale.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,6 +11,7 @@ use tokio::task::spawn_blocking;
 use weir_shared::message::Blob;
 use weir_shared::project::Project;
 use weir_shared::run::{Plan, VersionFacts};
+use weir_shared::secret;
 
 use crate::store;
 
@@ -20,12 +21,16 @@ pub struct Version {
     pub facts: VersionFacts,
     pub archive: Blob,
     pub project: Arc<Project>,
+    /// The names of the secrets that its files refer to.
+    pub secrets: BTreeSet<String>,
     plans: tokio::sync::Mutex<HashMap<String, Arc<Plan>>>,
 }
 
 impl Version {
     fn new(facts: VersionFacts, archive: Blob, project: Project) -> Arc<Self> {
-        Arc::new(Self { facts, archive, project: project.into(), plans: Default::default() })
+        let secrets =
+            secret::mentions_in_project(&project).filter_map(|mention| mention.name.map(Into::into)).collect();
+        Arc::new(Self { facts, archive, project: project.into(), secrets, plans: Default::default() })
     }
 
     pub async fn plan(&self, flow: &str) -> Option<Arc<Plan>> {

@@ -12,6 +12,7 @@ mod operations;
 mod services;
 mod signals;
 mod store;
+mod vault;
 #[allow(dead_code, unused_imports)]
 mod web;
 
@@ -25,9 +26,10 @@ use weir_shared::run::Site;
 
 pub use self::alerts::AlertSettings;
 pub use self::engine::EngineSettings;
-use self::operations::Operations;
 pub use self::operations::{ADMIN, AccessSettings, Lockdown};
+use self::operations::{Operations, Storage};
 use self::store::log_chunks::LogStore;
+pub use self::vault::{KeySettings, SecretsKey};
 
 pub struct SchedulerSettings {
     pub database_url: String,
@@ -38,6 +40,7 @@ pub struct SchedulerSettings {
     pub site: Site,
     pub engine: EngineSettings,
     pub alerts: AlertSettings,
+    pub keys: KeySettings,
     pub access: AccessSettings,
 }
 
@@ -66,9 +69,9 @@ impl Scheduler {
         let logs = LogStore::open(&settings.database_url).await?;
         let machine = TimeZone::system();
         let zone = store::site::zone(&db, settings.zone.as_deref(), machine.iana_name().unwrap_or("UTC")).await?;
+        let vault = operations::adopt_key(&db, settings.keys).await?;
         let operations = Arc::new(Operations::new(
-            db,
-            logs,
+            Storage { db, logs, vault },
             settings.site,
             find_zone(&zone)?,
             broker.is_local(),

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
+use crate::secret;
+
 pub const RETRIES: &str = "retries";
 pub const RETRY_BACKOFF: &str = "retry.backoff";
 pub const SUCCEED_ON_FAILURE: &str = "job.succeed.on.failure";
@@ -36,6 +38,9 @@ const WEIR_KEYS: &[(&str, Check)] = &[
 pub fn check_weir_key(key: &str, value: &str) -> Result<(), String> {
     if !key.starts_with("weir.") {
         return Ok(());
+    }
+    if key.starts_with(secret::KEY_PREFIX) {
+        return Err(format!("`{key}` cannot be set as a property; `weir secret set` stores a secret"));
     }
     match WEIR_KEYS.iter().find(|(known, _)| *known == key) {
         Some(_) if value.contains("${") || value.contains("$(") => Ok(()),

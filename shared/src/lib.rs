@@ -17,4 +17,5 @@ pub mod project;
 pub mod properties;
 pub mod run;
 pub mod schedule;
+pub mod secret;
 pub mod status;

@@ -16,6 +16,7 @@ use crate::ids::{AttemptId, Ticket, WorkerId};
 use crate::job::JobSpec;
 use crate::limits::Limits;
 use crate::run::{Labels, Outcome};
+use crate::secret::SecretValues;
 
 /// Rises with any change to the types below.
 pub const PROTOCOL: u8 = 1;
@@ -200,6 +201,15 @@ pub struct Orders {
     pub reserve: Vec<DirectoryName>,
 }
 
+impl Orders {
+    /// As messages of a size that the broker takes. There is always at least one.
+    pub fn split(mut self) -> impl Iterator<Item = Self> {
+        let floor = self.floor;
+        let assignments = batches(std::mem::take(&mut self.assign)).into_iter();
+        assignments.map(move |assign| Self { floor, assign, ..std::mem::take(&mut self) })
+    }
+}
+
 /// The answer to a heartbeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
@@ -230,6 +240,8 @@ pub struct Assignment {
     /// The accounts that the project may name in `user.to.proxy`.
     pub proxy_users: Vec<String>,
     pub job: JobPayload,
+    /// Those that the job names. They are kept out of its spec, which may be stored.
+    pub secrets: SecretValues,
 }
 
 /// An encoded [`JobSpec`].

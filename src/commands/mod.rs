@@ -21,6 +21,7 @@ pub mod role;
 pub mod run;
 pub mod schedule;
 pub mod scheduler;
+pub mod secret;
 pub mod solo;
 pub mod start;
 pub mod status;

@@ -1,5 +1,6 @@
 mod console;
 mod report;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -50,6 +51,9 @@ pub struct Args {
     /// Take commands on standard input: pause, resume, cancel, retry, kill JOB, mark-done JOB NOTE, edit JOB KEY=VALUE
     #[arg(long)]
     interactive: bool,
+    /// A TOML file of NAME = "value" for ${weir.secret.NAME}. A variable WEIR_SECRET_NAME goes before it
+    #[arg(long, env = "WEIR_SECRETS_FILE", value_name = "FILE")]
+    secrets_file: Option<PathBuf>,
     #[command(flatten)]
     machine: MachineSettings,
     #[command(flatten)]
@@ -59,6 +63,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<()> {
     let site = Arc::new(args.site.site(None)?);
     let runner = args.machine.runner(Default::default())?;
+    let secrets = secrets::gather(args.secrets_file.as_deref())?;
     let loaded = super::validate::load(&args.path, &site.limits, &runner.job_types)?;
     display::diagnostics(&loaded.errors, &loaded.warnings);
     let Some(project) = loaded.project.map(Arc::new) else {
@@ -115,6 +120,7 @@ pub fn main(args: Args) -> Result<()> {
         slots: args.slots.map_or(usize::MAX, |slots| slots as usize),
         observer: printer.as_ref().map(console::Printer::observer),
         site: site.clone(),
+        secrets,
     };
     let run = Run::new(id, plan, spec, site);
     let ended = runtime.block_on(local::run_with_retries(run, &mut workspace, &settings, &mut controls))?;

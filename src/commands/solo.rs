@@ -54,6 +54,7 @@ async fn serve(mut args: Args, cluster: &mut Option<Cluster>) -> Result<()> {
     if let Some(blacklist) = &mut accounts.proxy_blacklist {
         blacklist.extend(cluster.account.iter().map(|account| account.name.clone()));
     }
+    args.scheduler.keys.default_to_own_in(&data)?;
     let broker = Broker::local();
     let worker = Worker::start(settings, &broker).await?;
     let course = StopSignals::listen()?.steer_worker(Intake::Closed);

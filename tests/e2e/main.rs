@@ -20,6 +20,7 @@ mod processes;
 mod recorded;
 mod rerun;
 mod schedules;
+mod secrets;
 mod settings;
 mod soak;
 mod solo;

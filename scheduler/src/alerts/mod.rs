@@ -60,11 +60,12 @@ impl Payload {
     }
 }
 
-/// Where a webhook's requests go.
+/// Where a webhook's requests go, and how they are made.
+#[derive(Serialize, Deserialize)]
 pub struct Target {
     pub url: String,
     pub format: WebhookFormat,
-    pub signing_key: Vec<u8>,
+    pub signing_key: [u8; 32],
     pub is_site_wide: bool,
 }
 

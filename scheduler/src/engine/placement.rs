@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use weir_shared::ids::{AttemptId, NodeId, RunId, Ticket, WorkerId};
 use weir_shared::message::{Assignment, BlobHasher, JobPayload, LARGEST_INLINE_JOB, encode_job};
 use weir_shared::run::{Binding, Labels, NeedId};
+use weir_shared::secret::{self, SecretValues};
 
 use super::Engine;
 use super::lines::{Entry, Line, Standing};
@@ -124,7 +125,12 @@ impl Engine {
     pub(super) fn send_assignment(&mut self, binding: Binding, id: AttemptId) {
         let Some(live) = self.runs.get(&id.run) else { return };
         let Some(directory) = live.facts.home.directory.clone() else { return };
-        let encoded = encode_job(&live.run.job_spec(id.node));
+        let spec = live.run.job_spec(id.node);
+        let secrets = secret::names(&spec.properties);
+        if !secrets.is_empty() {
+            self.batch.secrets.insert(binding.ticket, (live.run.spec().version.project_id, secrets));
+        }
+        let encoded = encode_job(&spec);
         let job = if encoded.len() <= LARGEST_INLINE_JOB {
             JobPayload::Inline(encoded)
         } else {
@@ -144,6 +150,7 @@ impl Engine {
                 && live.run.spec().needs.of(id.node) == NeedId::HOME,
             proxy_users: live.facts.proxy_users.clone(),
             job,
+            secrets: SecretValues::default(),
         };
         if let Some(orders) = self.orders_for(binding.worker) {
             orders.assign.push(assignment);

@@ -1,6 +1,6 @@
 //! What the engine is given from the store, and the batch that it gives back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use weir_shared::api::{EventView, Why, WorkerState};
-use weir_shared::ids::{AttemptId, NodeId, RunId, WorkerId};
+use weir_shared::ids::{AttemptId, NodeId, RunId, Ticket, WorkerId};
 use weir_shared::message::{Blob, DirectoryName, LogEnd, Machine, Notice, SessionId};
 use weir_shared::occurrence::Occurrence;
 use weir_shared::run::{Attempt, Command, JobCounts, Labels, Plan, Progress, RunSpec};
@@ -130,6 +130,8 @@ pub struct Batch {
     /// Kept directories that their workers no longer have.
     pub gone: Vec<(WorkerId, DirectoryName)>,
     pub notices: Vec<(SessionId, Notice)>,
+    /// The project and the names of the secrets that are to be put in an assignment. The engine never sees a value.
+    pub secrets: BTreeMap<Ticket, (i32, BTreeSet<String>)>,
 }
 
 impl Batch {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use weir_shared::ids::{AttemptId, Ticket, WorkerId};
 use weir_shared::message::{
-    self, DirectoryName, Finished, Heartbeat, Intake, Lease, Notice, Orders, Release, Report, SessionId, Terms,
+    DirectoryName, Finished, Heartbeat, Intake, Lease, Notice, Orders, Release, Report, SessionId, Terms,
 };
 use weir_shared::run::{Binding, Event, NeedId, Outcome};
 use weir_shared::status::Status;
@@ -27,11 +27,8 @@ impl Engine {
         for id in std::mem::take(&mut self.addressed) {
             let Some(worker) = self.workers.get_mut(&id) else { continue };
             let floor = worker.unconfirmed.keys().next().copied().unwrap_or(Ticket(self.next_ticket));
-            let mut rest = std::mem::take(&mut worker.orders);
-            for assign in message::batches(std::mem::take(&mut rest.assign)) {
-                let orders = Orders { floor, assign, ..std::mem::take(&mut rest) };
-                self.batch.notices.push((worker.record.session, Notice::Orders(orders)));
-            }
+            let orders = Orders { floor, ..std::mem::take(&mut worker.orders) };
+            self.batch.notices.extend(orders.split().map(|orders| (worker.record.session, Notice::Orders(orders))));
         }
     }
 

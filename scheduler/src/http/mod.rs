@@ -12,6 +12,7 @@ mod problem;
 mod projects;
 mod runs;
 mod schedules;
+mod secrets;
 mod service;
 mod steering;
 mod versions;
@@ -82,6 +83,8 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .routes(routes!(runs::get_options))
         .routes(routes!(runs::list_attempts))
         .routes(routes!(projects::set_proxy_users))
+        .routes(routes!(secrets::list_secrets))
+        .routes(routes!(secrets::set_secret, secrets::remove_secret))
         .routes(routes!(runs::start))
         .routes(routes!(runs::list_runs))
         .routes(routes!(runs::get_run))

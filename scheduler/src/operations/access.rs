@@ -151,7 +151,7 @@ impl Operations {
         self.check_may_choose_code(user, "upload or edit jobs")
     }
 
-    fn check_may_choose_code(&self, user: &User, deed: &str) -> Result<()> {
+    pub(super) fn check_may_choose_code(&self, user: &User, deed: &str) -> Result<()> {
         if !self.lockdown.code {
             return Ok(());
         }

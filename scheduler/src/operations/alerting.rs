@@ -16,7 +16,7 @@ use weir_shared::run::{self, MailList, Plan, Progress, Run, RunOptions, RunSpec}
 use super::Operations;
 use super::callbacks::attempt_event;
 use super::runs::by_size;
-use crate::alerts::{Payload, origin, wording};
+use crate::alerts::{Payload, wording};
 use crate::store;
 use crate::store::deliveries::NewDelivery;
 use crate::store::feed::Entry;
@@ -48,7 +48,7 @@ struct Occasion<'a> {
 }
 
 /// What cannot be read now never will be, and must not hold up the alerts behind it.
-fn unless_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
+pub(super) fn unless_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(sqlx::Error::Decode(cause)) => {
             tracing::error!("some alerts are left out, because what they are about cannot be read: {cause}");
@@ -59,11 +59,11 @@ fn unless_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 impl Operations {
-    pub async fn deliveries_for(&self, source: Uuid, entries: &[Entry]) -> Result<Vec<NewDelivery>> {
+    pub async fn deliveries_for(&self, source: Uuid, entries: &[Entry]) -> anyhow::Result<Vec<NewDelivery>> {
         let runs = self.runs_in(entries).await?;
         let mut deliveries = Vec::new();
         for run in runs.values() {
-            deliveries.extend(unless_unreadable(self.callbacks(run, entries).await)?.into_iter().flatten());
+            deliveries.extend(self.callbacks(run, entries).await?);
         }
         let mut occasions: Vec<_> = entries.iter().filter_map(|entry| self.occasion(entry, &runs)).collect();
         // The firings that a schedule missed together share an alert.
@@ -153,7 +153,7 @@ impl Operations {
         let posts = webhooks.into_iter().map(|webhook| {
             let payload = Payload::Webhook { id: webhook.id, alert: alert.clone() };
             delivery(
-                origin(&webhook.url),
+                webhook.origin.clone(),
                 format!("webhook {}", webhook.id),
                 run.map(|run| format!("run {run}")),
                 payload,

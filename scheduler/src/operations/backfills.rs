@@ -64,7 +64,7 @@ impl Operations {
         request: BackfillRequest,
     ) -> Result<BackfillView> {
         let project = self.project_for(user, project, Permission::Execute).await?;
-        self.check_params(user, &request.options, &RunOptions::default())?;
+        self.check_params_of(user, &project, flow, &request.options, &RunOptions::default()).await?;
         check_unlocked(&project, flow)?;
         let (version, plan) = self.plan_in(&project, flow).await?;
         let model = self.model_of(project.id, flow, &request).await?;

@@ -4,6 +4,7 @@ mod access;
 mod alerting;
 mod backfills;
 mod callbacks;
+mod encryption;
 mod error;
 mod feed;
 mod firing;
@@ -17,6 +18,7 @@ mod reading;
 mod rerun;
 mod runs;
 mod schedules;
+mod secrets;
 mod steering;
 mod tokens;
 mod user_import;
@@ -37,6 +39,7 @@ use tokio::sync::Semaphore;
 use weir_shared::run::Site;
 
 pub use self::access::{Lockdown, User};
+pub use self::encryption::adopt_key;
 pub use self::error::{Error, Result};
 pub use self::leader::Delivery;
 pub use self::logs::LogQuery;
@@ -48,6 +51,7 @@ use crate::catalog::Catalog;
 use crate::metrics::Metrics;
 use crate::signals::Signals;
 use crate::store::log_chunks::LogStore;
+use crate::vault::Vault;
 
 pub struct AccessSettings {
     pub lockdown: Lockdown,
@@ -63,6 +67,12 @@ pub struct Front {
     pub trusted_proxies: Vec<IpNet>,
 }
 
+pub struct Storage {
+    pub db: PgPool,
+    pub logs: LogStore,
+    pub vault: Vault,
+}
+
 pub struct Operations {
     pub db: PgPool,
     pub logs: LogStore,
@@ -70,6 +80,7 @@ pub struct Operations {
     pub signals: Signals,
     pub metrics: Metrics,
     pub courier: Courier,
+    vault: Vault,
     zone: TimeZone,
     is_solo: bool,
     lockdown: Lockdown,
@@ -83,8 +94,7 @@ pub struct Operations {
 
 impl Operations {
     pub fn new(
-        db: PgPool,
-        logs: LogStore,
+        Storage { db, logs, vault }: Storage,
         site: Site,
         zone: TimeZone,
         is_solo: bool,
@@ -104,6 +114,7 @@ impl Operations {
             signals: Signals::default(),
             metrics: Metrics::default(),
             courier,
+            vault,
             zone,
             is_solo,
             catalog: Catalog::default(),

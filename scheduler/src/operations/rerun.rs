@@ -33,7 +33,10 @@ pub(super) async fn check_not_continued(db: &mut PgConnection, earlier: RunId) -
 
 impl Operations {
     pub async fn rerun(&self, user: &User, id: RunId, options: RerunOptions) -> Result<Accepted> {
-        self.run_for(user, id, Permission::Execute).await?;
+        let view = self.run_for(user, id, Permission::Execute).await?;
+        let (project, version) =
+            (self.project_by_id(view.project_id).await?, (!options.newest).then_some(view.version));
+        self.guard_secrets(user, &project, version, &view.flow, options.params.keys()).await?;
         self.check_params(
             user,
             &RunOptions { params: options.params.clone(), ..RunOptions::default() },

@@ -72,7 +72,7 @@ impl Operations {
         key: Option<&str>,
     ) -> Result<Accepted> {
         let project = self.project_for(user, project, Permission::Execute).await?;
-        self.check_params(user, &options, &RunOptions::default())?;
+        self.check_params_of(user, &project, flow, &options, &RunOptions::default()).await?;
         let Some(key) = key else { return self.start_anew(user, &project, flow, options, ByHand::default()).await };
         if key.is_empty() || key.len() > 255 {
             return Err(Error::Invalid("an idempotency key must be 1 to 255 bytes long".into()));
@@ -104,7 +104,8 @@ impl Operations {
         options.check_no_deadline().map_err(Error::Invalid)?;
         check_unlocked(project, flow)?;
         let (version, plan) = self.plan_in(project, flow).await?;
-        let (spec, warnings) = self.settle(&version, &plan, options, &user.name, &self.zone)?;
+        let (spec, mut warnings) = self.settle(&version, &plan, options, &user.name, &self.zone)?;
+        warnings.extend(self.warn_of_unset_secrets(&version).await?);
         let id = self.submit(&plan, spec, Home::default(), format!("started by {}", user.name), Some(by_hand)).await?;
         Ok(Accepted { id, warnings })
     }

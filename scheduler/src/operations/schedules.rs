@@ -81,7 +81,7 @@ impl Operations {
         mut definition: ScheduleDefinition,
     ) -> Result<ScheduleView> {
         let project = self.project_for(user, project, Permission::Schedule).await?;
-        self.check_params(user, &definition.options, &RunOptions::default())?;
+        self.check_params_of(user, &project, flow, &definition.options, &RunOptions::default()).await?;
         check_unlocked(&project, flow)?;
         let (timing, warnings) = self.check_schedule(user, &project, flow, &mut definition).await?;
         let new =
@@ -106,7 +106,7 @@ impl Operations {
         check_not_from_trigger(&row)?;
         let old = row.definition()?;
         definition.options.unmask(&old.options);
-        self.check_params(user, &definition.options, &old.options)?;
+        self.check_params_of(user, &row.project_row(), &row.flow, &definition.options, &old.options).await?;
         // A period is counted from the start, so a new one would move its firings.
         definition.start = definition.start.or(old.start.clone());
         let (timing, warnings) = self.check_schedule(user, &row.project_row(), &row.flow, &mut definition).await?;

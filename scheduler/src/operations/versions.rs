@@ -121,7 +121,8 @@ impl Operations {
         project: &Project,
     ) -> Result<Uploaded> {
         store::projects::set_live_version(&mut *transaction, row.id, version).await?;
-        let warnings = self.follow_upload(&mut transaction, user, row, project).await?;
+        let mut warnings = self.follow_upload(&mut transaction, user, row, project).await?;
+        warnings.extend(super::secrets::unset_secrets(&mut *transaction, row.id, project).await?);
         transaction.commit().await?;
         self.announce(Topic::Schedules).await;
         let flows = project.runnable.keys().cloned().collect();

@@ -23,10 +23,11 @@ impl Operations {
         let key = random_bytes::<32>()?;
         let format = new.format.unwrap_or(WebhookFormat::Generic);
         let kinds = if new.on.is_empty() { USUAL_KINDS } else { &new.on };
+        let target = alerts::Target { url: url.into(), format, signing_key: key, is_site_wide: project_id.is_none() };
         let mut transaction = self.db.begin().await?;
-        let id =
-            store::webhooks::add(&mut *transaction, project_id, url.as_str(), format, kinds, &key, &user.name).await?;
-        let message = format!("added webhook {id}, to {}", alerts::origin(url.as_str()));
+        let vault = self.vault_for(&mut transaction).await?;
+        let id = store::webhooks::add(&mut *transaction, vault, project_id, &target, kinds, &user.name).await?;
+        let message = format!("added webhook {id}, to {}", alerts::origin(&target.url));
         user.audit(&mut transaction, project_id, AuditKind::Webhook, message).await?;
         transaction.commit().await?;
         Ok(WebhookView {
@@ -77,7 +78,9 @@ impl Operations {
         user.require_on(Permission::Execute, project_id, &format!("delivery {id}"))?;
         let mut transaction = self.db.begin().await?;
         if !store::deliveries::retry(&mut *transaction, id).await? {
-            return Err(Error::Conflict(format!("delivery {id} has already been delivered")));
+            return Err(Error::Conflict(format!(
+                "delivery {id} has already been delivered, or was lost with the secrets key"
+            )));
         }
         user.audit(&mut transaction, project_id, AuditKind::Delivery, format!("retried delivery {id}")).await?;
         let retried = store::deliveries::newest(&mut *transaction, None, None, None, id, 1).await?.pop();

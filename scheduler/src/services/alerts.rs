@@ -20,7 +20,13 @@ pub async fn run(operations: &Operations) -> Result<Infallible> {
         let Some(Stretch { source, entries, last }) = next_stretch(operations, Reader::Alerts).await? else { continue };
         let deliveries = within(WORK_WAIT, operations.deliveries_for(source, &entries)).await?;
         if !deliveries.is_empty() {
-            promptly(async { store::deliveries::add(&mut *operations.db.acquire().await?, &deliveries).await }).await?;
+            let add = async {
+                let mut transaction = operations.db.begin().await?;
+                let vault = operations.vault_for(&mut transaction).await?;
+                store::deliveries::add(&mut transaction, vault, &deliveries).await?;
+                anyhow::Ok(transaction.commit().await?)
+            };
+            promptly(add).await?;
             operations.signals.raise(Topic::Deliveries);
         }
         promptly(store::feed::advance(&operations.db, Reader::Alerts, last)).await?;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -20,6 +21,7 @@ use crate::operations::Operations;
 use crate::signals::Topic;
 use crate::store;
 use crate::store::deliveries::Due;
+use crate::vault::Place;
 
 const MOST_ENDPOINTS_AT_ONCE: usize = 256;
 /// The tasks share this many of the pool's connections, and leave the rest to users.
@@ -75,16 +77,24 @@ async fn serve(operations: Arc<Operations>, turns: Arc<Semaphore>, endpoint: Str
 
 async fn send(operations: &Operations, turns: &Semaphore, due: &Due) -> Result<Sent> {
     let courier = &operations.courier;
-    Ok(match due.payload() {
-        Ok(Payload::Mail { to, everyone, alert }) => courier.mail(&to, &everyone, &alert).await,
-        Ok(Payload::Webhook { id, alert }) => {
-            match in_turn(turns, store::webhooks::rows(&operations.db, Some(id))).await?.pop() {
-                Some(webhook) => courier.webhook(webhook.target()?, &alert).await,
-                None => Err(Failure::Final(format!("webhook {id} has been removed"))),
+    let unreadable = || Err(Failure::Final("what it was to send cannot be read".into()));
+    Ok(match read(operations, Place::Delivery { key: &due.key }, &due.payload).await? {
+        Some(Payload::Mail { to, everyone, alert }) => courier.mail(&to, &everyone, &alert).await,
+        Some(Payload::Webhook { id, alert }) => {
+            let Some(webhook) = in_turn(turns, store::webhooks::rows(&operations.db, Some(id))).await?.pop() else {
+                return Ok(Err(Failure::Final(format!("webhook {id} has been removed"))));
+            };
+            match read(operations, webhook.place(), &webhook.target).await? {
+                Some(target) => courier.webhook(target, &alert).await,
+                None => unreadable(),
             }
         }
-        Ok(Payload::Callback(Ok(callback))) => courier.callback(callback).await,
-        Ok(Payload::Callback(Err(fault))) => Err(Failure::Final(fault)),
-        Err(_) => Err(Failure::Final("what it was to send cannot be read".into())),
+        Some(Payload::Callback(Ok(callback))) => courier.callback(callback).await,
+        Some(Payload::Callback(Err(fault))) => Err(Failure::Final(fault)),
+        None => unreadable(),
     })
+}
+
+async fn read<T: DeserializeOwned>(operations: &Operations, place: Place<'_>, stored: &[u8]) -> Result<Option<T>> {
+    Ok(operations.decrypt(place, stored).await?.and_then(|json| serde_json::from_slice(&json).ok()))
 }

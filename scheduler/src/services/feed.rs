@@ -24,11 +24,14 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// A connection that has been cut without a word is given up after this.
 const DATABASE_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) async fn promptly<T>(query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+pub(super) async fn promptly<T, E: From<std::io::Error>>(query: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     within(DATABASE_WAIT, query).await
 }
 
-pub(super) async fn within<T>(wait: Duration, query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+pub(super) async fn within<T, E: From<std::io::Error>>(
+    wait: Duration,
+    query: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
     let late = |_| std::io::Error::new(std::io::ErrorKind::TimedOut, "Postgres does not answer");
     timeout(wait, query).await.map_err(late)?
 }

@@ -76,6 +76,8 @@ struct Term<'a> {
 
 async fn lead(operations: &Arc<Operations>, broker: &Broker, settings: EngineSettings) -> Result<Infallible> {
     let mut db = store::connect(&operations.db.connect_options()).await?;
+    // One that lacks the database's key leaves the lead to those that have it.
+    patiently(0, operations.check_key(&mut db)).await?;
     patiently(0, store::site::prepare_to_lead(&mut db)).await?;
     // A statement that waited for the lock would hold a snapshot, and with it every dead row.
     let epoch = loop {
@@ -121,6 +123,7 @@ async fn lead(operations: &Arc<Operations>, broker: &Broker, settings: EngineSet
         term.gather(first);
         if is_tick {
             clock.check()?;
+            patiently(0, operations.check_key(&mut term.db)).await?;
             term.engine.check_workers(clock.now());
         }
         term.commit().await?;
@@ -163,7 +166,7 @@ impl Term<'_> {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        let batch = self.engine.flush(self.clock.now());
+        let mut batch = self.engine.flush(self.clock.now());
         if batch.is_empty() {
             return Ok(());
         }
@@ -180,6 +183,9 @@ impl Term<'_> {
             }
             return Err(error);
         }
+        if !batch.secrets.is_empty() {
+            self.add_secrets(&mut batch).await?;
+        }
         batch.notices.iter().for_each(|(session, notice)| self.outbox.send(Address::Worker(*session), notice));
         for topic in topics.into_iter().chain(batch.runs.iter().map(|run| Topic::Changed(run.id))) {
             self.operations.signals.raise(topic);
@@ -193,6 +199,25 @@ impl Term<'_> {
             if self.logged.insert(worker.id, (worker.starts, worker.state)) != Some((worker.starts, worker.state)) {
                 tracing::info!("worker {} ({}) is {}", worker.id, worker.name, worker.state);
             }
+        }
+        Ok(())
+    }
+
+    /// They are read for each sending, so an attempt gets the values of the moment, whichever scheduler has set them.
+    async fn add_secrets(&mut self, batch: &mut Batch) -> Result<()> {
+        let wanted = batch.secrets.values().flat_map(|(project, names)| names.iter().map(|name| (*project, &**name)));
+        let values = patiently(0, self.operations.secret_values(&mut self.db, wanted.collect())).await?;
+        for (session, notice) in std::mem::take(&mut batch.notices) {
+            let Notice::Orders(mut orders) = notice else {
+                batch.notices.push((session, notice));
+                continue;
+            };
+            for assignment in &mut orders.assign {
+                let own = batch.secrets.get(&assignment.ticket);
+                let own = own.and_then(|(project, names)| Some(values.get(project)?.only(names)));
+                assignment.secrets = own.unwrap_or_default();
+            }
+            batch.notices.extend(orders.split().map(|orders| (session, Notice::Orders(orders))));
         }
         Ok(())
     }

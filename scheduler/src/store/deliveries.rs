@@ -7,9 +7,10 @@ use weir_shared::alert::{DeliveryState, DeliveryView};
 use weir_shared::ids::RunId;
 
 use super::CHANNEL;
-use super::values::{Time, from_json, named, text, timestamp, to_json};
+use super::values::{Time, named, text, timestamp, to_json};
 use crate::alerts::Payload;
 use crate::signals::Topic;
+use crate::vault::{Place, Vault};
 
 const ROWS_PER_STATEMENT: usize = 500;
 
@@ -26,7 +27,7 @@ pub struct NewDelivery {
 }
 
 /// In this order. One whose key is already stored is left out.
-pub async fn add(db: &mut PgConnection, deliveries: &[NewDelivery]) -> Result<()> {
+pub async fn add(db: &mut PgConnection, vault: &Vault, deliveries: &[NewDelivery]) -> Result<()> {
     for rows in deliveries.chunks(ROWS_PER_STATEMENT) {
         let texts = |field: fn(&NewDelivery) -> &String| Vec::from_iter(rows.iter().map(|row| text(field(row))));
         sqlx::query(
@@ -41,7 +42,9 @@ pub async fn add(db: &mut PgConnection, deliveries: &[NewDelivery]) -> Result<()
         .bind(Vec::from_iter(rows.iter().map(|row| row.payload.channel().to_string())))
         .bind(Vec::from_iter(rows.iter().map(|row| row.project_id)))
         .bind(Vec::from_iter(rows.iter().map(|row| row.run.map(|run| run.0))))
-        .bind(Vec::from_iter(rows.iter().map(|row| to_json(&row.payload))))
+        .bind(Vec::from_iter(
+            rows.iter().map(|row| vault.seal(Place::Delivery { key: &text(&row.key) }, &to_json(&row.payload))),
+        ))
         .execute(&mut *db)
         .await?;
     }
@@ -71,18 +74,13 @@ pub struct Due {
     pub id: i64,
     pub tries: i32,
     pub recipient: String,
-    payload: Vec<u8>,
-}
-
-impl Due {
-    pub fn payload(&self) -> Result<Payload> {
-        from_json(&self.payload)
-    }
+    pub key: String,
+    pub payload: Vec<u8>,
 }
 
 pub async fn next_due(db: impl PgExecutor<'_>, endpoint: &str) -> Result<Option<Due>> {
     let found = sqlx::query_as(
-        "SELECT id, tries, recipient, payload FROM sendable_deliveries
+        "SELECT id, key, tries, recipient, payload FROM sendable_deliveries
          WHERE endpoint = $1 AND due_at <= now() ORDER BY due_at, id LIMIT 1",
     );
     found.bind(endpoint).persistent(false).fetch_optional(db).await
@@ -110,10 +108,10 @@ pub async fn project_of(db: impl PgExecutor<'_>, id: i64) -> Result<Option<Optio
     sqlx::query_scalar("SELECT project_id FROM deliveries WHERE id = $1").bind(id).fetch_optional(db).await
 }
 
-/// Makes a delivery due at once. False if there is no such undelivered one.
+/// Makes a delivery due at once. False if there is none with something left to send.
 pub async fn retry(db: impl PgExecutor<'_>, id: i64) -> Result<bool> {
     let retried = sqlx::query(
-        "UPDATE deliveries SET state = 'pending', due_at = now() WHERE id = $1 AND state <> 'delivered'
+        "UPDATE deliveries SET state = 'pending', due_at = now() WHERE id = $1 AND payload IS NOT NULL
          RETURNING pg_notify($2, $3)",
     );
     Ok(retried.bind(id).bind(CHANNEL).bind(Topic::Deliveries.payload()).execute(db).await?.rows_affected() == 1)

@@ -21,6 +21,8 @@ pub mod roles;
 pub mod run_views;
 pub mod runs;
 pub mod schedules;
+pub mod secrets;
+pub mod secrets_key;
 pub mod site;
 pub mod tokens;
 pub mod turns;

@@ -138,6 +138,7 @@ pub async fn delete(db: impl PgExecutor<'_>, id: i32) -> Result<()> {
     let deleted = sqlx::query(
         "WITH unscheduled AS (DELETE FROM schedules WHERE project_id = $1),
               unhooked AS (DELETE FROM webhooks WHERE project_id = $1),
+              forgotten AS (DELETE FROM secrets WHERE project_id = $1),
               cancelled AS (UPDATE backfills SET is_cancelled = true, obstacle = NULL WHERE project_id = $1
                             AND id IN (SELECT backfill_id FROM backfill_dates WHERE is_pending))
          UPDATE projects SET deleted_at = now() WHERE id = $1",

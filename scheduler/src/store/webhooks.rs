@@ -1,20 +1,21 @@
 //! Webhooks, of a project or of the whole site.
 
 use sqlx::{FromRow, PgExecutor, Result};
-use weir_shared::alert::{AlertKind, WebhookFormat, WebhookView};
+use weir_shared::alert::{AlertKind, WebhookView};
 
-use super::values::named;
+use super::values::{named, to_json};
 use crate::alerts::{Target, origin};
+use crate::vault::{Place, Vault};
 
 #[derive(FromRow)]
 pub struct WebhookRow {
     pub id: i32,
     pub project_id: Option<i32>,
     project: Option<String>,
-    pub url: String,
+    pub origin: String,
     format: String,
     kinds: Vec<String>,
-    signing_key: Vec<u8>,
+    pub target: Vec<u8>,
     created_by: String,
 }
 
@@ -23,16 +24,15 @@ impl WebhookRow {
         self.project_id.is_none_or(|own| own == project_id) && self.kinds.contains(&kind.to_string())
     }
 
-    pub fn target(self) -> Result<Target> {
-        let (format, is_site_wide) = (named(&self.format)?, self.project_id.is_none());
-        Ok(Target { url: self.url, format, signing_key: self.signing_key, is_site_wide })
+    pub fn place(&self) -> Place<'_> {
+        Place::Webhook { project_id: self.project_id }
     }
 
     pub fn view(self) -> Result<WebhookView> {
         Ok(WebhookView {
             id: self.id,
             project: self.project,
-            origin: origin(&self.url),
+            origin: self.origin,
             format: named(&self.format)?,
             on: self.kinds.iter().map(|kind| named(kind)).collect::<Result<_>>()?,
             created_by: self.created_by,
@@ -43,24 +43,23 @@ impl WebhookRow {
 
 pub async fn add(
     db: impl PgExecutor<'_>,
+    vault: &Vault,
     project_id: Option<i32>,
-    url: &str,
-    format: WebhookFormat,
+    target: &Target,
     kinds: &[AlertKind],
-    signing_key: &[u8],
     user: &str,
 ) -> Result<i32> {
     let added = sqlx::query_scalar(
-        "INSERT INTO webhooks (project_id, url, format, kinds, signing_key, created_by)
+        "INSERT INTO webhooks (project_id, origin, format, kinds, target, created_by)
          VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
     );
     let kinds: Vec<String> = kinds.iter().map(ToString::to_string).collect();
     added
         .bind(project_id)
-        .bind(url)
-        .bind(format.to_string())
+        .bind(origin(&target.url))
+        .bind(target.format.to_string())
         .bind(kinds)
-        .bind(signing_key)
+        .bind(vault.seal(Place::Webhook { project_id }, &to_json(target)))
         .bind(user)
         .fetch_one(db)
         .await

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::prepare::Host;
 use super::resolver::{Resolver, describe};
 use super::spec::JobSpec;
+use super::stand_ins::{StandIns, holds_stand_in};
 use super::text::Draft;
 use super::types::JobType;
 use crate::properties::{Origin, Properties, Property};
@@ -19,7 +20,13 @@ pub(super) fn job_name(spec: &JobSpec) -> &str {
     given.map_or_else(|| spec.job.rsplit(':').next().unwrap_or_default(), |property| &property.value)
 }
 
-pub(super) fn merge_layers(spec: &JobSpec, host: &Host, job_type: &JobType, job_dir: &Path) -> Properties {
+pub(super) fn merge_layers(
+    spec: &JobSpec,
+    host: &Host,
+    job_type: &JobType,
+    job_dir: &Path,
+    stand_ins: &StandIns,
+) -> Properties {
     let built_in = |key, value: &str| Property::new(key, value, Origin::BuiltIn);
     let retry = if spec.id.attempt > 0 { format!(".{}", spec.id.attempt) } else { String::new() };
     let beneath = [
@@ -38,7 +45,7 @@ pub(super) fn merge_layers(spec: &JobSpec, host: &Host, job_type: &JobType, job_
     ];
     let layers = spec.site.iter().chain(job_type.defaults.iter()).chain(spec.properties.iter()).cloned();
     let imposed = job_type.proxy_user.as_deref().map(|user| built_in(PROXY_USER, user));
-    beneath.into_iter().chain(layers).chain(above).chain(imposed).collect()
+    beneath.into_iter().chain(layers).chain(above).chain(imposed).chain(stand_ins.properties()).collect()
 }
 
 /// Where the commands start. From here on `${working.dir}` is that absolute path.
@@ -47,6 +54,7 @@ pub(super) fn settle_working_dir(resolver: &mut Resolver, project: &Path, job_di
     let Some((property, value)) = found.filter(|(property, _)| property.origin != Origin::BuiltIn) else {
         return Ok(job_dir);
     };
+    refuse_secret(property, &value.text)?;
     let directory = without_dots(&job_dir.join(value.text.trim()));
     if !directory.starts_with(without_dots(project)) || value.text.contains('\0') {
         let remedy = "name a folder of the project, relative to the job's own, or change folder in the command";
@@ -57,6 +65,11 @@ pub(super) fn settle_working_dir(resolver: &mut Resolver, project: &Path, job_di
     path.holds_secret = value.holds_secret;
     resolver.replace(WORKING_DIR, path.finish(true));
     Ok(directory)
+}
+
+/// For a value that Weir itself acts on, and may show.
+fn refuse_secret(property: &Property, value: &str) -> Result<(), String> {
+    if holds_stand_in(value) { Err(format!("{} cannot hold a secret", describe(property))) } else { Ok(()) }
 }
 
 /// Applies each `..` to the name before it, without looking at the disk.
@@ -101,5 +114,6 @@ pub(super) fn settle_jvm_args(resolver: &mut Resolver, spec: &JobSpec) {
 pub(super) fn proxy_user(resolver: &mut Resolver, job_type: &JobType) -> Result<Option<String>, String> {
     let asked_for = |property: &Property| property.origin != Origin::BuiltIn || job_type.proxy_user.is_some();
     let found = resolver.find(PROXY_USER)?.filter(|(property, _)| asked_for(property));
+    found.iter().try_for_each(|(property, user)| refuse_secret(property, &user.text))?;
     Ok(found.map(|(_, user)| user.text.trim().to_owned()).filter(|user| !user.is_empty()))
 }

@@ -3,6 +3,7 @@
 use super::argv::split_command;
 use super::resolver::{Resolver, describe};
 use super::shell::ShellValues;
+use super::stand_ins::StandIns;
 use super::text::Resolved;
 use super::types::JobType;
 use crate::keys;
@@ -10,12 +11,13 @@ use crate::properties::{Origin, Property};
 
 pub(super) struct CommandLines<'a> {
     job_type: &'a JobType,
+    stand_ins: &'a StandIns<'a>,
     /// Present when the lines go to `sh -c`.
     shell: Option<ShellValues>,
 }
 
 impl<'a> CommandLines<'a> {
-    pub fn new(job_type: &'a JobType, use_shell: bool) -> Result<Self, String> {
+    pub fn new(job_type: &'a JobType, stand_ins: &'a StandIns, use_shell: bool) -> Result<Self, String> {
         if use_shell && job_type.filter.is_some() {
             return Err(format!(
                 "the site restricts the commands of type `{}`, and a shell could run others; remove `{}`",
@@ -23,7 +25,7 @@ impl<'a> CommandLines<'a> {
                 keys::SHELL
             ));
         }
-        Ok(Self { job_type, shell: use_shell.then(ShellValues::default) })
+        Ok(Self { job_type, stand_ins, shell: use_shell.then(ShellValues::default) })
     }
 
     /// The commands in `key`, `key.1`, `key.2` and so on, up to the first missing number.
@@ -76,7 +78,8 @@ impl<'a> CommandLines<'a> {
             return Err(refuse("is empty; give it a command to run"));
         }
         if let Some(filter) = &self.job_type.filter {
-            filter.admit(&line.text, &arguments).map_err(|cause| refuse(&cause))?;
+            let revealed = Vec::from_iter(arguments.iter().map(|argument| self.stand_ins.reveal(argument).into()));
+            filter.admit(&self.stand_ins.reveal(&line.text), &revealed).map_err(|cause| refuse(&cause))?;
         }
         Ok(arguments)
     }

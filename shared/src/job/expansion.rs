@@ -8,6 +8,7 @@ use jiff::ZonedDateTime;
 use super::budget::Budget;
 use super::expression;
 use super::secrets::is_secret_key;
+use super::stand_ins::holds_stand_in;
 use super::text::{Draft, Mark, Resolved, is_data};
 use crate::properties::Property;
 
@@ -81,6 +82,9 @@ impl<'a> Expansion<'a> {
     fn evaluate(&mut self, opening: Opening, now: Option<&ZonedDateTime>, budget: &mut Budget) -> Result<(), String> {
         let evaluated = expression::evaluate(self.inside(opening), now, budget)
             .map_err(|cause| format!("cannot evaluate {}: {cause}", self.show_as_written(opening, "an expression")));
+        if !matches!(evaluated, Ok(None)) && holds_stand_in(self.inside(opening)) {
+            return Err("has a secret inside `$()`, where no log could mask what is made of it; move it out".into());
+        }
         let Some(value) = evaluated? else { return Ok(()) };
         while self.references.pop_if(|reference| reference.in_value > opening.in_value).is_some() {}
         let had_data = self.draft.cut(opening.in_draft);
@@ -105,6 +109,9 @@ impl<'a> Expansion<'a> {
     }
 
     pub fn substitute(&mut self, at: Opening, key: &str, value: &Resolved, budget: &mut Budget) -> Result<(), String> {
+        if is_data(&self.property.origin) && holds_stand_in(&value.text) {
+            return Err(format!("refers to a secret through `${{{key}}}`, and only the project's own files may"));
+        }
         self.draft.cut(at.in_draft);
         budget.fits(self.draft.text().len() + value.text.len())?;
         budget.spend(value.text.len() + value.data().count() * size_of::<[usize; 2]>())?;

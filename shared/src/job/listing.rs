@@ -6,20 +6,27 @@ use jiff::Timestamp;
 
 use super::resolver::Resolver;
 use super::secrets::{MASK, is_secret_key, looks_secret};
+use super::stand_ins::StandIns;
+use crate::secret::KEY_PREFIX;
 
 const WARNINGS_SHOWN: usize = 20;
 
 /// The text of `$JOB_PROP_FILE`. Call it after the keys in use have been resolved: what fails here only warns.
-pub(super) fn resolved_file(resolver: &mut Resolver, time: Timestamp, warnings: &mut Vec<String>) -> String {
+pub(super) fn resolved_file(
+    resolver: &mut Resolver,
+    stand_ins: &StandIns,
+    time: Timestamp,
+    warnings: &mut Vec<String>,
+) -> String {
     let properties = resolver.properties();
     let unescaped: usize = properties.iter().map(|property| property.key.len() + property.value.len()).sum();
     let mut file = String::with_capacity(unescaped + unescaped / 4 + 64);
     // Scripts that skip the first line expect it to be the date.
     let _ = writeln!(file, "#{}", time.strftime("%a %b %d %H:%M:%S UTC %Y"));
     let mut unresolved = 0;
-    for (at, property) in properties.iter().enumerate() {
+    for (at, property) in properties.iter().enumerate().filter(|(_, property)| !property.key.starts_with(KEY_PREFIX)) {
         match resolver.value_at(at) {
-            Ok(value) => push_property(&mut file, &property.key, &value.text),
+            Ok(value) => push_property(&mut file, &property.key, &stand_ins.reveal(&value.text)),
             Err(reason) => {
                 push_property(&mut file, &property.key, &property.value);
                 unresolved += 1;
@@ -58,6 +65,12 @@ pub(super) fn push_property(file: &mut String, key: &str, value: &str) {
     }
     push_escaped(file, value, false);
     file.push('\n');
+}
+
+pub(super) fn escaped_value(value: &str) -> String {
+    let mut escaped = String::new();
+    push_escaped(&mut escaped, value, false);
+    escaped
 }
 
 fn push_escaped(file: &mut String, mut text: &str, escape_spaces: bool) {

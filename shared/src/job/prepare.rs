@@ -7,12 +7,14 @@ use jiff::SignedDuration;
 
 use super::commands::CommandLines;
 use super::resolver::{Resolver, describe};
-use super::secrets::MASK;
+use super::secrets::{MASK, Secrets};
 use super::spec::JobSpec;
+use super::stand_ins::StandIns;
 use super::types::{Action, JobType, JobTypes, Scope};
 use super::{built_ins, listing, numbers};
 use crate::keys;
 use crate::limits::Limits;
+use crate::secret::{self, Mention, SecretValues};
 
 /// What the worker knows about an attempt. Every path is absolute.
 #[derive(Clone, Copy)]
@@ -28,6 +30,8 @@ pub struct Host<'a> {
     pub private_file: &'a Path,
     pub job_types: &'a JobTypes,
     pub limits: &'a Limits,
+    /// The values of the secrets that the job names.
+    pub secrets: &'a SecretValues,
     /// The names of the files in a folder, in any order; none if it cannot be read.
     pub list_dir: &'a dyn Fn(&Path) -> Vec<String>,
 }
@@ -54,13 +58,26 @@ pub struct Launch {
     pub memory_bytes: u64,
     /// Lines for the attempt's log.
     pub warnings: Vec<String>,
+    /// What the log must not show: the job's secrets, and its password-like values.
+    pub hidden: Secrets,
+    /// What the outputs must not hold: the secrets alone, since jobs do hand passwords on.
+    pub hidden_from_outputs: Secrets,
 }
 
 /// An error is the reason that the attempt fails, before any command runs.
 pub fn prepare(spec: &JobSpec, host: &Host) -> Result<Launch, String> {
+    let stand_ins = StandIns::new(secret::names(&spec.properties), host.secrets);
+    let mut launch = with_stand_ins(spec, host, &stand_ins).map_err(|reason| stand_ins.as_written(&reason))?;
+    let arguments = launch.commands.iter_mut().chain(&mut launch.on_kill).flatten();
+    arguments.chain(launch.env.iter_mut().map(|(_, value)| value)).for_each(|text| stand_ins.reveal_in(text));
+    launch.warnings.iter_mut().for_each(|warning| *warning = stand_ins.as_written(warning));
+    Ok(launch)
+}
+
+fn with_stand_ins(spec: &JobSpec, host: &Host, stand_ins: &StandIns) -> Result<Launch, String> {
     let job_type = host.job_types.get(spec.job_type.trim())?;
     let job_dir = built_ins::without_dots(&host.project_dir.join(&*spec.directory));
-    let properties = built_ins::merge_layers(spec, host, job_type, &job_dir);
+    let properties = built_ins::merge_layers(spec, host, job_type, &job_dir, stand_ins);
     let mut resolver = Resolver::at(&properties, spec.time.in_tz(&spec.zone).ok(), host.limits);
 
     let working_dir = match job_type.action {
@@ -70,12 +87,17 @@ pub fn prepare(spec: &JobSpec, host: &Host) -> Result<Launch, String> {
     built_ins::settle_jvm_args(&mut resolver, spec);
     let mut launch = Launch { working_dir, ..Launch::default() };
     if !matches!(job_type.action, Action::Nothing) {
-        add_processes(&mut launch, &mut resolver, job_type, spec, host)?;
+        secret::mentions(&spec.properties).try_for_each(|mention| check_secret(&mention, host.secrets))?;
+        add_processes(&mut launch, &mut resolver, job_type, stand_ins, spec, host)?;
         launch.timeout = setting(&mut resolver, keys::TIMEOUT, keys::duration)?;
         launch.succeed_on_failure = resolver.get(keys::SUCCEED_ON_FAILURE)?.is_some_and(|value| keys::boolean(&value));
         launch.proxy_user = built_ins::proxy_user(&mut resolver, job_type)?;
         launch.private_text.clone_from(&job_type.private_text);
-        launch.properties_text = listing::resolved_file(&mut resolver, spec.time, &mut launch.warnings);
+        launch.properties_text = listing::resolved_file(&mut resolver, stand_ins, spec.time, &mut launch.warnings);
+        launch.hidden_from_outputs = stand_ins.values().collect();
+        launch.hidden.clone_from(&launch.hidden_from_outputs);
+        launch.hidden.learn(&mut resolver);
+        launch.hidden.learn_plain(&job_type.private);
     }
     if resolver.get("job.dump.properties").is_ok_and(|value| value.is_some_and(|value| keys::boolean(&value))) {
         launch.warnings.extend(listing::masked_lines(&mut resolver));
@@ -83,15 +105,26 @@ pub fn prepare(spec: &JobSpec, host: &Host) -> Result<Launch, String> {
     Ok(launch)
 }
 
+/// Even in a key that no command uses: the job may read it from its file, and try the text there as a password.
+fn check_secret(mention: &Mention, values: &SecretValues) -> Result<(), String> {
+    let cause = match mention.name {
+        Some(name) if values.0.contains_key(name) => return Ok(()),
+        Some(name) => secret::not_set(name),
+        None => secret::NOT_A_NAME.into(),
+    };
+    Err(format!("{} {cause}", describe(mention.property)))
+}
+
 fn add_processes<'a>(
     launch: &mut Launch,
     resolver: &mut Resolver<'a>,
     job_type: &'a JobType,
+    stand_ins: &StandIns,
     spec: &JobSpec,
     host: &Host,
 ) -> Result<(), String> {
     let use_shell = setting(resolver, keys::SHELL, |value| keys::choice(value, "false", "true"))?;
-    let mut lines = CommandLines::new(job_type, use_shell.unwrap_or(false))?;
+    let mut lines = CommandLines::new(job_type, stand_ins, use_shell.unwrap_or(false))?;
     let mut scope = Scope { resolver, job_type, working_dir: &launch.working_dir, list_dir: host.list_dir };
     launch.commands = match &job_type.action {
         Action::Nothing => Vec::new(),
@@ -172,3 +205,5 @@ fn standard_environment(spec: &JobSpec, host: &Host) -> [(&'static str, String);
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_secrets;

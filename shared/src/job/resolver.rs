@@ -9,6 +9,7 @@ use super::expansion::{Expansion, Opening};
 use super::text::Resolved;
 use crate::limits::Limits;
 use crate::properties::{Origin, Properties, Property};
+use crate::secret::KEY_PREFIX;
 
 pub struct Resolver<'a> {
     properties: &'a Properties,
@@ -176,6 +177,10 @@ impl<'a> Resolver<'a> {
 
 fn undefined(expansion: &Expansion, reference: Opening) -> String {
     let name = expansion.inside(reference);
+    if name.starts_with(KEY_PREFIX) {
+        return "refers to a secret, which works only in a project's own files, and only for what a job runs or calls"
+            .into();
+    }
     let is_like_variable = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     let hint = if is_like_variable { ". A shell's variable is written without braces, as in `$HOME`" } else { "" };
     format!(

@@ -1,18 +1,29 @@
-//! Tells which keys probably hold a password, so that logs and errors can leave their values out.
+//! What logs, alerts and errors leave out: a project's secrets, and the values of keys that probably hold a password.
 
 use std::collections::BTreeSet;
 
-use super::Resolver;
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+
+use super::listing::escaped_value;
+use super::stand_ins::holds_stand_in;
+use super::{Masker, Resolver};
+use crate::properties::{Origin, Values};
+use crate::secret::REFERENCE_START;
 
 pub const MASK: &str = "********";
 /// A shorter value would be found all over ordinary text.
-const SHORTEST_SECRET: usize = 4;
+pub(crate) const SHORTEST_MASKED: usize = 4;
+const SHORTEST_MASKED_IN_BASE64: usize = 8;
 
 /// Telling wherever they appear in a key.
 const FRAGMENTS: &[&str] =
     &["password", "passwd", "passphrase", "secret", "token", "credential", "apikey", "accesskey", "privatekey"];
 /// Telling only as whole words: `bypass` and `author` are harmless.
 const WORDS: &[&str] = &["pass", "pwd", "pw", "auth"];
+/// A key that ends in one of these is about a password and holds none, as `auth.type` and `PASSWORD_FILE` are.
+const HARMLESS_ENDINGS: &[&str] =
+    &["dir", "enabled", "file", "method", "mode", "name", "path", "provider", "tokenizer", "type", "user"];
+const HARMLESS_VALUES: &[&str] = &["true", "false", "none", "null"];
 
 /// Whether a key ends in `_X`, which is Azkaban's mark for a secret, or is named like a password.
 pub fn is_secret_key(key: &str) -> bool {
@@ -42,23 +53,87 @@ pub(crate) fn looks_secret(value: &str) -> bool {
         || value.split(' ').any(|word| word.starts_with("--") && is_secret_key(word))
 }
 
+/// A value is masked line by line, since a text may hold only a part of it, or other line breaks.
+pub(crate) fn maskable_lines(value: &str) -> impl Iterator<Item = &str> {
+    value.split(['\n', '\r']).map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED)
+}
+
+/// Whether a key's value is worth masking wherever it turns up, at the price of garbling text that happens to match.
+fn holds_a_password(key: &str) -> bool {
+    let ending = key.rsplit(['.', '_', '-']).next().unwrap_or_default();
+    is_secret_key(key) && !HARMLESS_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
+}
+
+/// How tools commonly print a line: from `$JOB_PROP_FILE`, in JSON, in a URL, and in a shell's trace.
+fn spellings(line: &str) -> [String; 6] {
+    let json = serde_json::Value::from(line).to_string();
+    let in_form: String = form_urlencoded::byte_serialize(line.as_bytes()).collect();
+    let in_url = in_form.replace('+', "%20");
+    [line.into(), escaped_value(line), json[1..json.len() - 1].into(), in_form, in_url, line.replace('\'', r"'\''")]
+}
+
+/// The characters that a value alone decides, at each of the three places where it can start in encoded data.
+fn in_base64(value: &str) -> impl Iterator<Item = String> {
+    (0..3_usize).map(move |offset| {
+        let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
+        encoded.get((offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3).unwrap_or_default().to_owned()
+    })
+}
+
 /// Values to keep out of text that leaves Weir.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Secrets(BTreeSet<String>);
 
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Secrets {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(values: I) -> Self {
+        let mut secrets = Self::default();
+        values.into_iter().for_each(|value| secrets.add(value));
+        secrets
+    }
+}
+
 impl Secrets {
-    /// Adds the values of keys that are named like passwords. Line by line, since a text may hold only a part of one.
+    fn add(&mut self, value: &str) {
+        self.0.extend(maskable_lines(value).flat_map(spellings));
+        self.0.extend(in_base64(value).filter(|encoded| encoded.len() >= SHORTEST_MASKED_IN_BASE64));
+    }
+
+    /// Adds the values of keys that are named like passwords.
     pub(crate) fn learn(&mut self, resolver: &mut Resolver<'_>) {
-        for property in resolver.properties().iter().filter(|property| is_secret_key(&property.key)) {
-            let value = resolver.get(&property.key).ok().flatten().unwrap_or_else(|| property.value.clone());
-            self.0.extend(value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET).map(Into::into));
+        let given = resolver.properties().iter().filter(|property| property.origin != Origin::BuiltIn);
+        for property in given.filter(|property| holds_a_password(&property.key)) {
+            // One that cannot be resolved only for want of a project's secret says nothing but that secret's name.
+            let as_written = || (!property.value.contains(REFERENCE_START)).then(|| property.value.clone());
+            let value = resolver.get(&property.key).ok().flatten().or_else(as_written);
+            value.iter().filter(|value| !holds_stand_in(value)).for_each(|value| self.add_password(value));
         }
+    }
+
+    /// The same for properties that are not resolved.
+    pub(super) fn learn_plain(&mut self, values: &Values) {
+        values.iter().filter(|(key, _)| holds_a_password(key)).for_each(|(_, value)| self.add_password(value));
+    }
+
+    fn add_password(&mut self, value: &str) {
+        if !HARMLESS_VALUES.iter().any(|known| value.trim().eq_ignore_ascii_case(known)) {
+            self.add(value);
+        }
+    }
+
+    /// `None` if there is nothing to mask.
+    pub fn masker(&self) -> Option<Masker> {
+        Masker::new(&self.0)
     }
 
     /// Masks the known values, and any word that carries a password by the look of it.
     pub fn conceal(&self, text: &str) -> String {
-        // Backwards, so that a value goes before another that it starts with.
-        let text = self.0.iter().rev().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+        let text = self.masker().map_or_else(|| text.to_owned(), |masker| masker.mask(text));
         let mut follows_option = false;
         let conceal = |piece: &str| {
             let word = piece.trim_end();
@@ -92,6 +167,25 @@ mod tests {
         let secrets = Secrets(["open".into(), "opensesame".into()].into());
         let text = "said opensesame\nsqoop --password  pw --table t postgres://me:pw@db/x token=1 end";
         assert_eq!(secrets.conceal(text).replace(MASK, "*"), "said *\nsqoop --password  * --table t * * end");
+    }
+
+    #[test]
+    fn a_value_is_masked_in_the_forms_that_tools_print_it_in() {
+        let value = r#"it's a:"päss"/word"#;
+        let masker = Secrets::from_iter([value]).masker().unwrap();
+        for printed in [
+            r#"it's a\:"p\u00E4ss"/word"#,
+            r#"it's a:\"päss\"/word"#,
+            "it%27s+a%3A%22p%C3%A4ss%22%2Fword",
+            "it%27s%20a%3A%22p%C3%A4ss%22%2Fword",
+            r#"it'\''s a:"päss"/word"#,
+        ] {
+            assert_eq!(masker.mask(printed), MASK, "{printed}");
+        }
+        for login in ["me:", "you:", "them:"] {
+            let shown = masker.mask(&BASE64_STANDARD_NO_PAD.encode(format!("{login}{value}")));
+            assert!(shown.contains(MASK) && shown.len() <= MASK.len() + 8, "{shown}");
+        }
     }
 
     #[test]

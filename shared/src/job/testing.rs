@@ -9,6 +9,7 @@ use super::{Host, JobSpec, JobTypes, Launch, prepare};
 use crate::ids::{AttemptId, NodeId, RunId};
 use crate::limits::Limits;
 use crate::properties::{Location, Origin, Properties, Property};
+use crate::secret::SecretValues;
 
 /// In Shanghai it is already Friday the first of March.
 const TIME: &str = "2024-02-29T19:04:05.017Z";
@@ -37,6 +38,7 @@ pub struct Job {
     pub spec: JobSpec,
     pub types: JobTypes,
     pub limits: Limits,
+    pub secrets: SecretValues,
     /// Absolute paths.
     pub files: Vec<&'static str>,
 }
@@ -58,7 +60,13 @@ impl Job {
             properties: from_lines(lines),
             notes: Vec::new(),
         };
-        Self { spec, types: SHIPPED.clone(), limits: Limits::default(), files: Vec::new() }
+        Self {
+            spec,
+            types: SHIPPED.clone(),
+            limits: Limits::default(),
+            secrets: SecretValues::default(),
+            files: Vec::new(),
+        }
     }
 
     pub fn command(lines: &str) -> Self {
@@ -68,6 +76,11 @@ impl Job {
     pub fn with(mut self, key: &str, value: &str, origin: Origin) -> Self {
         self.spec.properties =
             self.spec.properties.iter().cloned().chain([Property::new(key, value, origin)]).collect();
+        self
+    }
+
+    pub fn with_secret(mut self, name: &str, value: &str) -> Self {
+        self.secrets.0.insert(name.into(), value.into());
         self
     }
 
@@ -93,6 +106,7 @@ impl Job {
             private_file: Path::new("/attempt/private"),
             job_types: &self.types,
             limits: &self.limits,
+            secrets: &self.secrets,
             list_dir: &list_dir,
         };
         prepare(&self.spec, &host)

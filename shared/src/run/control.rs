@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::options::check_values;
+use super::options::check_given;
 use super::rerun::marked_done;
 use super::state::Harm;
 use super::{Attempt, Command, Effect, NeedId, Refusal, Run};
@@ -230,7 +230,7 @@ impl Run {
         if attempt.live_binding().is_some() || attempt.status.is_success() {
             return Err(Refusal(format!("`{job}` is {}, so it is too late to edit it", attempt.status)));
         }
-        check_values(&properties).map_err(Refusal)?;
+        check_given(&properties).map_err(Refusal)?;
         if let Some(key) = properties
             .keys()
             .find(|key| super::inputs::is_structural(key) || super::needs::KEYS.contains(&key.as_str()))

@@ -1,6 +1,6 @@
 //! Whom a flow's properties say to tell: its mail lists, and its jobs' callbacks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::ZonedDateTime;
@@ -10,8 +10,9 @@ use super::inputs::flow_layer;
 use super::options::flow_properties;
 use super::{Plan, Run, RunOptions, RunSpec, Site};
 use crate::ids::{NodeId, RunId};
-use crate::job::{Resolver, Secrets};
+use crate::job::{Resolver, Secrets, StandIns};
 use crate::properties::{Origin, Properties, Property};
+use crate::secret::{self, SecretValues};
 use crate::status::Status;
 
 pub const CALLBACK_PREFIX: &str = "job.notification.";
@@ -73,6 +74,17 @@ pub struct Callback {
     pub body: Option<String>,
 }
 
+impl Callback {
+    fn revealed(mut self, stand_ins: &StandIns) -> Result<Self, String> {
+        let headers = self.headers.iter_mut().flat_map(|(name, value)| [name, value]);
+        for text in headers.chain([&mut self.url]).chain(&mut self.body) {
+            stand_ins.missing_in(text).map_or(Ok(()), |name| Err(format!("it {}", secret::not_set(name))))?;
+            stand_ins.reveal_in(text);
+        }
+        Ok(self)
+    }
+}
+
 /// The callback events of an attempt that enters `status`, in the order in which they are sent.
 pub fn callback_events(status: Status) -> &'static [&'static str] {
     match status {
@@ -103,10 +115,13 @@ impl Run {
         status: Status,
         event: &str,
         server: &str,
+        secrets: &SecretValues,
     ) -> Vec<(String, Result<Callback, String>)> {
         let attempt = Property::new("azkaban.job.attempt", attempt.to_string(), Origin::BuiltIn);
         let known = self.known_properties(node);
-        let properties = undefined_as_written(&known).chain(known.iter().cloned()).chain([attempt]).collect();
+        let stand_ins = StandIns::new(secret::names(&known), secrets);
+        let defined = known.iter().cloned().chain([attempt]).chain(stand_ins.properties());
+        let properties = undefined_as_written(&known).chain(defined).collect();
         let mut resolver = Resolver::new(&properties, &self.spec.logical_time(), &self.site.limits);
         let tokens = [
             ("?{server}", server.to_owned()),
@@ -122,9 +137,14 @@ impl Run {
             .map(|name| {
                 let callback =
                     read_callback(|field| resolver.get(&format!("{CALLBACK_PREFIX}{name}.{field}")), &tokens);
-                (name, callback)
+                (name, callback.map_err(|cause| stand_ins.as_written(&cause)).and_then(|it| it.revealed(&stand_ins)))
             })
             .collect()
+    }
+
+    /// The project's secrets that a job's properties name.
+    pub fn secret_names(&self, node: NodeId) -> BTreeSet<String> {
+        secret::names(&self.known_properties(node))
     }
 
     /// The password-like values that these jobs can see.

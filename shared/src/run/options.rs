@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use super::{Plan, Site, SlaRule};
 use crate::ids::{NodeId, WorkerId};
 use crate::job::{Resolver, is_secret_key, looks_secret};
-use crate::keys;
 use crate::properties::{Origin, Properties, Property, Values};
+use crate::{keys, secret};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -113,7 +113,7 @@ impl RunOptions {
         for job in self.job_params.keys().chain(&self.only) {
             plan.require(job)?;
         }
-        std::iter::once(&self.params).chain(self.job_params.values()).try_for_each(check_values)?;
+        std::iter::once(&self.params).chain(self.job_params.values()).try_for_each(check_given)?;
         let mut addresses = self.failure_emails.iter().chain(&self.success_emails).flatten();
         if let Some(odd) = addresses.find(|address| !address.contains(['@', '$']) || address.contains(char::is_control))
         {
@@ -198,6 +198,14 @@ pub(super) fn shown<'a>(key: &str, value: &'a str) -> &'a str {
     let is_reference =
         value.strip_prefix("${").is_some_and(|rest| rest.find('}').is_some_and(|end| end + 1 == rest.len()));
     if !is_reference && (is_secret_key(key) || looks_secret(value)) { MASK } else { value }
+}
+
+/// For parameters and for edits of a live run, which no version records: a version's files tell whether it uses secrets.
+pub(super) fn check_given(values: &Values) -> Result<(), String> {
+    match values.iter().find(|(_, value)| value.contains(secret::REFERENCE_START)) {
+        Some((key, _)) => Err(format!("`{key}` refers to a secret, and only the project's own files may")),
+        None => check_values(values),
+    }
 }
 
 pub(super) fn check_values(values: &Values) -> Result<(), String> {

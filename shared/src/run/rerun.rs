@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::options::check_values;
+use super::options::check_given;
 use super::{Plan, Run, RunSpec, Source};
 use crate::ids::RunId;
 use crate::properties::Values;
@@ -94,7 +94,7 @@ impl Remains {
         Rerun { user, mut done, params }: Rerun<'_>,
         uuid: Uuid,
     ) -> Result<(RunSpec, Vec<String>), String> {
-        check_values(&params)?;
+        check_given(&params)?;
         done.keys().try_for_each(|job| plan.require_job(job).map(drop))?;
         let redone: Vec<_> =
             self.failures.iter().filter(|job| !done.contains_key(*job)).filter_map(|job| plan.find(job)).collect();

@@ -51,6 +51,7 @@ impl Attempts {
                         spec: &spec,
                         directory: &open.directory,
                         proxy_users: &assignment.proxy_users,
+                        secrets: &assignment.secrets,
                         terms,
                         stop,
                     };

@@ -14,7 +14,7 @@ use weir_shared::message::DirectoryName;
 use super::archives::Archives;
 use super::folder::Folder;
 use super::sweep::{self, KEEP_UNTIL, Kept, entries, set_aside};
-use crate::runner::{RunDirectory, Runner};
+use crate::runner::{RunDirectory, Runner, remove_properties_files};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
 /// Heartbeats go on mentioning a directory that is gone for this long, in case some are lost.
@@ -64,6 +64,7 @@ impl Directories {
             if path.extension().is_some() {
                 sweep::discard(&path);
             } else if !path.join(KEEP_UNTIL).exists() {
+                remove_properties_files(&path);
                 state.open.insert(sweep::name_of(&path), None);
             }
         }

@@ -237,6 +237,7 @@ mod tests {
 
     fn assign(ticket: i64) -> Orders {
         let assignment = Assignment {
+            secrets: Default::default(),
             ticket: Ticket(ticket),
             id: AttemptId { run: RunId(1), node: NodeId(0), attempt: 0 },
             archive: Blob { hash: [0; 32], length: 0 },

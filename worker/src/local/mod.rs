@@ -16,6 +16,7 @@ use weir_shared::ids::{AttemptId, NodeId, RunId, Ticket};
 use weir_shared::job::JobSpec;
 use weir_shared::message::Terms;
 use weir_shared::run::{Binding, Command, Effect, Event, Run, Site};
+use weir_shared::secret::{self, SecretValues};
 
 pub use self::workspace::Workspace;
 use crate::runner::{Job, LogWriter, RunDirectory, Runner, Stop, StopSwitch};
@@ -48,6 +49,7 @@ pub struct LocalSettings {
     pub site: Arc<Site>,
     pub terms: Terms,
     pub slots: usize,
+    pub secrets: SecretValues,
     /// With none, nothing is read back from the logs.
     pub observer: Option<Observer>,
 }
@@ -74,6 +76,7 @@ struct Shared {
     runner: Arc<Runner>,
     directory: Arc<RunDirectory>,
     terms: Terms,
+    secrets: SecretValues,
     observer: Option<Observer>,
     output_room: Arc<Semaphore>,
     tell: mpsc::UnboundedSender<Event>,
@@ -114,6 +117,7 @@ async fn drive(
         runner: workspace.runner.clone(),
         directory: workspace.directory.clone(),
         terms: settings.terms,
+        secrets: settings.secrets.clone(),
         observer: settings.observer.clone(),
         output_room: Arc::new(Semaphore::new(OUTPUT_PIECES_AHEAD)),
         tell,
@@ -175,7 +179,9 @@ impl Shared {
         let AttemptId { node, attempt, .. } = spec.id;
         let (mut log, mut reader) = LogWriter::new(self.directory.log_file(spec.id), self.terms.limits.log_bytes);
         let running = async {
-            let job = Job { spec: &spec, directory: &self.directory, proxy_users: &[], terms: self.terms, stop };
+            let secrets = &self.secrets.only(&secret::names(&spec.properties));
+            let job =
+                Job { spec: &spec, directory: &self.directory, proxy_users: &[], secrets, terms: self.terms, stop };
             let on_start = || drop(self.tell.send(Event::Started { node, attempt, at: Timestamp::now() }));
             (self.runner.run(job, &mut log, on_start).await, log.finish(), Timestamp::now())
         };

@@ -11,7 +11,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use weir_shared::job::{self, Host, JobSpec, Launch};
 use weir_shared::message::Terms;
+use weir_shared::properties::Values;
 use weir_shared::run::Outcome;
+use weir_shared::secret::SecretValues;
 
 use super::files::JobFiles;
 use super::{LEFTOVER_GRACE, LogWriter, RunDirectory, Runner, Stop, memory};
@@ -26,6 +28,7 @@ pub struct Job<'a> {
     pub directory: &'a RunDirectory,
     /// The accounts that the project may name in `user.to.proxy`.
     pub proxy_users: &'a [String],
+    pub secrets: &'a SecretValues,
     pub terms: Terms,
     pub stop: watch::Receiver<Option<Stop>>,
 }
@@ -59,6 +62,7 @@ impl Runner {
                 private_file: &private_file,
                 job_types: &self.settings.job_types,
                 limits: &job.terms.limits,
+                secrets: job.secrets,
                 list_dir: &|folder| file_names(folder, self.settings.accounts.job_account.as_ref()),
             },
         );
@@ -70,6 +74,7 @@ impl Runner {
             return Ok(Outcome::Succeeded { outputs: Default::default() });
         }
         let launch = prepared?;
+        log.hide(&launch.hidden);
         launch.warnings.iter().for_each(|warning| log.note(warning));
         let account =
             self.settings.accounts.choose(launch.proxy_user.as_deref(), &spec.submitted_by, job.proxy_users)?;
@@ -164,16 +169,28 @@ impl Running<'_> {
         }
         match files.outputs(self.job.terms.limits.value_bytes) {
             Ok(None) => {
-                self.job.directory.spare_files().extend(self.left_nothing.then_some(files));
+                // Secrets leave the disk with their attempt.
+                let is_reusable = self.left_nothing && self.job.secrets.0.is_empty();
+                self.job.directory.spare_files().extend(is_reusable.then_some(files));
                 Outcome::Succeeded { outputs: Default::default() }
             }
             Ok(Some(bytes)) => {
                 let (outputs, warnings) = job::parse_outputs(&bytes);
                 warnings.iter().for_each(|warning| self.log.note(warning));
-                Outcome::Succeeded { outputs }
+                Outcome::Succeeded { outputs: self.without_secrets(outputs) }
             }
             Err(reason) => self.leave_nothing(Outcome::failed(reason)).await,
         }
+    }
+
+    /// Outputs are stored as they are, and reach jobs that would not mask them.
+    fn without_secrets(&mut self, outputs: Values) -> Values {
+        let Some(masker) = self.launch.hidden_from_outputs.masker() else { return outputs };
+        let masked: Values = outputs.iter().map(|(key, value)| (masker.mask(key), masker.mask(value))).collect();
+        if masked != outputs {
+            self.log.note("a secret in the outputs was masked; a job that needs it has to name it itself");
+        }
+        masked
     }
 
     fn failure(&self, exit: Option<Exit>, number: usize) -> Outcome {

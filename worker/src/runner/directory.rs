@@ -89,6 +89,14 @@ fn hand_over(root: &Path, owner: u32, account: &Account, is_shared: bool) -> io:
     Ok(())
 }
 
+/// For a worker that was killed before it could remove its jobs' properties, secrets and all.
+pub(crate) fn remove_properties_files(root: &Path) {
+    let files = fs::read_dir(root.join("files")).into_iter().flatten().flatten().map(|entry| entry.path());
+    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "properties")) {
+        let _ = fs::remove_file(file);
+    }
+}
+
 impl RunDirectory {
     pub fn root(&self) -> &Path {
         &self.root

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 use tokio::sync::watch;
+use weir_shared::job::{Masker, Secrets};
 use weir_shared::message::{LOG_TAIL_BYTES, LogEnd};
 use weir_shared::run::Outcome;
 
@@ -30,6 +31,7 @@ pub struct LogWriter {
     left_out: u64,
     is_cut: bool,
     failure: Option<io::Error>,
+    masker: Option<Masker>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -55,11 +57,30 @@ impl LogWriter {
             left_out: 0,
             is_cut: false,
             failure: None,
+            masker: None,
         };
         (writer, LogReader { path, file: None, watching, offset: 0 })
     }
 
-    pub fn write(&mut self, mut bytes: &[u8]) {
+    /// From now on these reach neither the file nor the reason of an outcome.
+    pub(super) fn hide(&mut self, secrets: &Secrets) {
+        self.masker = secrets.masker();
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        match self.masker.as_mut().map(|masker| masker.feed(bytes)) {
+            Some(masked) => self.write_masked(&masked),
+            None => self.write_masked(bytes),
+        }
+    }
+
+    fn flush_masker(&mut self) {
+        if let Some(rest) = self.masker.as_mut().map(Masker::flush) {
+            self.write_masked(&rest);
+        }
+    }
+
+    fn write_masked(&mut self, mut bytes: &[u8]) {
         if !self.is_cut {
             let room = self.head_limit.saturating_sub(self.length);
             let (head, rest) = bytes.split_at(bytes.len().min(room as usize));
@@ -76,16 +97,20 @@ impl LogWriter {
 
     /// A line of Weir's own.
     pub fn note(&mut self, text: &str) {
+        self.flush_masker();
         let last = self.held.back().or(self.tail.back());
         let line_break = if last.is_none_or(|&byte| byte == b'\n') { "" } else { "\n" };
         self.write(format!("{line_break}weir: {text}\n").as_bytes());
     }
 
     /// Ends the log with the reason for anything but a success.
-    pub fn note_outcome(&mut self, outcome: Outcome) -> Outcome {
-        match &outcome {
+    pub fn note_outcome(&mut self, mut outcome: Outcome) -> Outcome {
+        match &mut outcome {
             Outcome::Succeeded { .. } => {}
-            Outcome::Failed { reason, .. } | Outcome::Lost { reason } => self.note(reason),
+            Outcome::Failed { reason, .. } | Outcome::Lost { reason } => {
+                self.note(reason);
+                self.masker.iter().for_each(|masker| *reason = masker.mask(reason));
+            }
             Outcome::Killed => self.note("killed"),
         }
         outcome
@@ -116,6 +141,7 @@ impl LogWriter {
     }
 
     pub fn finish(mut self) -> LogEnd {
+        self.flush_masker();
         if self.left_out > 0 {
             self.append(format!("weir: {} bytes were left out here\n", self.left_out).as_bytes());
         }
@@ -219,6 +245,19 @@ mod tests {
         assert!(text.starts_with("line 0\nline 1\n"));
         assert!(text.contains(" bytes were left out here\n"));
         assert!(text.ends_with("line 99999\nweir: the end\n"));
+    }
+
+    #[test]
+    fn a_secret_is_masked_across_writes_at_the_cut_and_in_the_reason() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut log, reader) = LogWriter::new(folder.path().join("log"), 8_000);
+        log.hide(&Secrets::from_iter(["QZXJQZXJ"]));
+        "a QZXJQZXJ\n".repeat(5_000).as_bytes().chunks(7).for_each(|piece| log.write(piece));
+        assert_eq!(log.note_outcome(Outcome::failed("no QZXJQZXJ")), Outcome::failed("no ********"));
+        let end = log.finish();
+        let text = whole(reader, &end);
+        assert!(text.contains("left out") && text.ends_with("a ********\nweir: no ********\n"), "{text}");
+        assert!(!text.contains(['Q', 'Z', 'X', 'J']), "{text}");
     }
 
     #[test]

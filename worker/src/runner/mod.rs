@@ -22,6 +22,7 @@ use weir_shared::job::JobTypes;
 pub use self::attempt::Job;
 pub(crate) use self::attempt::stopped;
 pub use self::directory::RunDirectory;
+pub(crate) use self::directory::remove_properties_files;
 pub use self::log::{LogReader, LogWriter};
 pub use self::removal::remove_tree;
 use crate::account::{Account, Accounts};
