@@ -148,6 +148,9 @@ pub struct WorkerChoices {
     /// The most that cached archives and the kept directories of failed runs may take. The oldest go first
     #[arg(long, env = "WEIR_MAX_KEPT", value_name = "SIZE", default_value = "20GiB")]
     max_kept: Size,
+    /// The most that copies of recently used projects may take, which are unpacked ahead of their runs. 0 makes none
+    #[arg(long, env = "WEIR_MAX_SPARE", value_name = "SIZE", default_value = "2GiB")]
+    max_spare: Size,
     /// When started as root: the account that jobs run as [default: weir-job, else nobody]
     #[arg(long, env = "WEIR_JOB_USER", value_name = "ACCOUNT")]
     job_user: Option<String>,
@@ -173,7 +176,8 @@ impl WorkerChoices {
             Accounts::for_server(self.job_user.as_deref(), self.execute_as_user.then_some(self.proxy_blacklist))?;
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         let labels = keys::labels(&self.labels.join(",")).map_err(|cause| anyhow!("--labels {cause}"))?;
-        let disk = DiskLimits { min_free: self.min_free_disk.0, max_kept: self.max_kept.0 };
+        let disk =
+            DiskLimits { min_free: self.min_free_disk.0, max_kept: self.max_kept.0, max_spare: self.max_spare.0 };
         Ok(WorkerSettings {
             work_dir,
             labels,

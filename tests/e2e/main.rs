@@ -24,3 +24,4 @@ mod secrets;
 mod settings;
 mod soak;
 mod solo;
+mod spares;

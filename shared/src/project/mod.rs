@@ -27,7 +27,7 @@ use std::path::Path;
 
 pub use self::api::*;
 use self::archive::Archive;
-pub use self::archive::{pack, unpack};
+pub use self::archive::{pack, unpack, unpacked_size};
 use self::budget::Budget;
 use self::definitions::Definitions;
 pub use self::diagnostic::Diagnostic;

@@ -14,6 +14,7 @@ use weir_shared::run::Outcome;
 use super::bulk::Bulk;
 use super::directories::{Closed, Directories, Open};
 use super::journal::Entry;
+use super::spares::Recipe;
 use super::sweep::discard;
 use crate::runner::{Job, LogReader, LogWriter, Runner, Stop, stopped, upgrade};
 
@@ -137,7 +138,10 @@ impl Attempts {
                     owner.as_ref(),
                     &terms.limits,
                 )?,
-                None => this.runner.fill(&open.directory, &archive.path, owner.as_ref(), &terms.limits)?,
+                None => {
+                    let recipe = Recipe { archive: archive.path.clone(), owner, limits: terms.limits };
+                    this.directories.spares.fill(&this.runner, &open.directory, &recipe)?
+                }
             }
             upgrade::record_archive(&open.directory, wanted)
         });
@@ -176,6 +180,14 @@ impl Attempts {
         self.runner.release(&closed.directory).await;
         if let Some(rubbish) = closed.rubbish {
             let _ = spawn_blocking(move || discard(&rubbish)).await;
+        }
+    }
+
+    /// Never ends.
+    pub async fn keep_spares(self: Arc<Self>) {
+        loop {
+            let (chore, this) = (self.directories.spares.next_chore(|| self.directories.room()).await, self.clone());
+            let _ = spawn_blocking(move || this.directories.spares.carry_out(chore, &this.runner)).await;
         }
     }
 

@@ -13,6 +13,7 @@ use weir_shared::message::DirectoryName;
 
 use super::archives::Archives;
 use super::folder::Folder;
+use super::spares::Spares;
 use super::sweep::{self, KEEP_UNTIL, Kept, entries, set_aside};
 use crate::runner::{RunDirectory, Runner, remove_properties_files};
 
@@ -25,10 +26,13 @@ pub struct DiskLimits {
     pub min_free: u64,
     /// For archives and kept directories together.
     pub max_kept: u64,
+    /// For copies of projects that are unpacked ahead.
+    pub max_spare: u64,
 }
 
 pub struct Directories {
     pub archives: Archives,
+    pub spares: Spares,
     runs: PathBuf,
     limits: DiskLimits,
     state: Mutex<State>,
@@ -68,7 +72,8 @@ impl Directories {
                 state.open.insert(sweep::name_of(&path), None);
             }
         }
-        Self { archives: Archives::new(folder.archives()), runs: folder.runs(), limits, state: state.into() }
+        let spares = Spares::new(folder.spares(), limits.max_spare);
+        Self { archives: Archives::new(folder.archives()), spares, runs: folder.runs(), limits, state: state.into() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -147,6 +152,11 @@ impl Directories {
     pub fn free_disk(&self) -> Option<u64> {
         let disk = rustix::fs::statvfs(&self.runs).ok()?;
         Some(if disk.f_files > 0 && disk.f_favail < 16 { 0 } else { disk.f_bavail * disk.f_frsize })
+    }
+
+    /// What may be written before the disk counts as full.
+    pub fn room(&self) -> u64 {
+        self.free_disk().unwrap_or(0).saturating_sub(self.limits.min_free)
     }
 
     pub fn is_disk_full(&self) -> bool {

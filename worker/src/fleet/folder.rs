@@ -85,6 +85,7 @@ impl Folder {
         }
         make(&folder.runs(), 0o711)?;
         make(&folder.archives(), 0o700)?;
+        make(&folder.spares(), 0o700)?;
         Ok(folder)
     }
 
@@ -106,6 +107,10 @@ impl Folder {
 
     pub fn runs(&self) -> PathBuf {
         self.path.join("runs")
+    }
+
+    pub fn spares(&self) -> PathBuf {
+        self.path.join("spares")
     }
 
     pub fn archives(&self) -> PathBuf {

@@ -7,6 +7,7 @@ mod directories;
 mod folder;
 mod journal;
 pub mod session;
+mod spares;
 mod sweep;
 mod vitals;
 
@@ -126,6 +127,8 @@ impl Worker {
         let mut report_starts_at: Option<Instant> = None;
         let mut give_up_at: Option<Instant> = None;
         let mut refusal = None;
+        let mut spares = JoinSet::new();
+        spares.spawn(self.attempts.clone().keep_spares());
         course.mark_changed();
         while !(self.session.is_done() && self.tasks.is_empty()) {
             tokio::select! {
@@ -181,6 +184,7 @@ impl Worker {
                 report_starts_at.get_or_insert_with(|| Instant::now() + START_REPORT_DELAY);
             }
         }
+        drop(spares);
         tokio::task::spawn_blocking(move || self.folder.close()).await??;
         match refusal {
             Some(reason) => bail!("the scheduler refused this worker: {reason}"),

@@ -44,6 +44,12 @@ pub fn unpack(source: &Path, destination: &Path, limits: &Limits) -> Result<(), 
     Ok(())
 }
 
+/// About how much disk [`unpack`] takes: each entry counts as a block of 4 KiB beside its content.
+pub fn unpacked_size(source: &Path, limits: &Limits) -> Result<u64, Diagnostic> {
+    let content = |entry: &Entry| if let Kind::File { size, .. } = entry.kind { size } else { 0 };
+    Ok(Archive::open(source, limits)?.layout.entries().iter().map(|entry| 4096 + content(entry)).sum())
+}
+
 /// Zips a project's folder into `out`, which must be empty. The same files always give the same bytes.
 pub fn pack(folder: &Path, out: &mut File, limits: &Limits) -> Result<(), Diagnostic> {
     let name = folder.to_string_lossy();
