@@ -3,6 +3,7 @@
 //! `engine` decides, `store` holds the SQL, `services` run in the background, and `http` is a thin layer over
 //! `operations`.
 
+mod ajax;
 mod alerts;
 mod catalog;
 mod engine;
@@ -24,6 +25,7 @@ use tokio::net::TcpListener;
 use weir_broker::Broker;
 use weir_shared::run::Site;
 
+pub use self::ajax::{OPERATIONS as AJAX_OPERATIONS, Operation as AjaxOperation};
 pub use self::alerts::AlertSettings;
 pub use self::engine::EngineSettings;
 pub use self::operations::{ADMIN, AccessSettings, Lockdown};

@@ -3,6 +3,10 @@
 //! They are one test binary, because each takes a while to link.
 
 mod accounts;
+mod ajax_access;
+mod ajax_clients;
+mod ajax_safety;
+mod ajax_shapes;
 mod alerts;
 mod api;
 mod bad_input;

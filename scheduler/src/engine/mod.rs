@@ -60,6 +60,8 @@ pub struct Engine {
     flows: HashMap<FlowKey, FlowRuns>,
     /// Flows in which a run may now begin.
     turns_due: BTreeSet<FlowKey>,
+    /// No run begins meanwhile.
+    pub is_queue_held: bool,
     parked: Parked,
     lines: Lines,
 
@@ -94,6 +96,7 @@ impl Engine {
             directories: HashMap::new(),
             flows: HashMap::new(),
             turns_due: BTreeSet::new(),
+            is_queue_held: false,
             parked: Parked::default(),
             lines: Lines::default(),
             workers: BTreeMap::new(),
@@ -123,6 +126,10 @@ impl Engine {
             }
             Some(Request::Worker { id, command }) => {
                 self.steer_worker(id, command, now).map_or_else(Answer::Refused, |()| Answer::Done)
+            }
+            Some(Request::HoldQueue(is_held)) => {
+                self.is_queue_held = is_held;
+                return self.batch.handled.push(id);
             }
             Some(Request::Admit) | None => return self.batch.handled.push(id),
         };

@@ -86,7 +86,9 @@ impl Engine {
     }
 
     pub(super) fn take_turns(&mut self, now: Timestamp) {
-        while let Some(key) = self.turns_due.pop_first() {
+        while !self.is_queue_held
+            && let Some(key) = self.turns_due.pop_first()
+        {
             while let Some(flow) = self.flows.get_mut(&key)
                 && let Some(id) = flow.next_to_begin(self.settings.max_runs_per_flow)
             {

@@ -35,6 +35,7 @@ pub enum Request {
         id: WorkerId,
         command: WorkerCommand,
     },
+    HoldQueue(bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -139,6 +139,7 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Error::WrongMethod(format!("{} does not take {method}", uri.path()))
         })
-        .with_state(operations);
+        .with_state(operations.clone());
+    let router = axum::Router::new().fallback_service(router).layer(from_fn_with_state(operations, crate::ajax::claim));
     connections::serve(listener, router).await
 }

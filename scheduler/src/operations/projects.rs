@@ -97,12 +97,24 @@ impl Operations {
         self.project_view(user, &project).await
     }
 
-    /// A project's admin may add only their own name, and the accounts that the site has given them.
     pub async fn set_proxy_users(&self, user: &User, project: &str, accounts: &[String]) -> Result<ProjectView> {
+        self.change_proxy_users(user, project, |listed| *listed = accounts.into()).await
+    }
+
+    /// A project's admin may add only their own name, and the accounts that the site has given them.
+    pub async fn change_proxy_users(
+        &self,
+        user: &User,
+        project: &str,
+        change: impl FnOnce(&mut Vec<String>),
+    ) -> Result<ProjectView> {
         let project = self.project_for(user, project, Permission::Admin).await?;
-        accounts.iter().try_for_each(|account| check_account(account))?;
         let mut transaction = self.db.begin().await?;
-        let before = store::projects::set_proxy_users(&mut *transaction, project.id, accounts).await?;
+        let before = store::projects::hold_proxy_users(&mut *transaction, project.id).await?;
+        let mut accounts = before.clone();
+        change(&mut accounts);
+        accounts.iter().try_for_each(|account| check_account(account))?;
+        store::projects::set_proxy_users(&mut *transaction, project.id, &accounts).await?;
         let is_theirs = |account: &String| *account == user.name || user.proxy_users.contains(account);
         if let Some(account) = accounts.iter().find(|account| !before.contains(account) && !is_theirs(account)) {
             user.require_admin(&format!("add `{account}`, which is not among the proxy users of {}", user.name))?;

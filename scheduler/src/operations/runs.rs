@@ -22,7 +22,7 @@ use crate::store::runs::{ByHand, NewRun, RunRow};
 use crate::store::turns::Occupancy;
 
 /// Work that grows with a flow. For a large one, the other tasks of this thread are first moved out of its way.
-pub(super) fn by_size<T>(plan: &Plan, work: impl FnOnce() -> T) -> T {
+pub fn by_size<T>(plan: &Plan, work: impl FnOnce() -> T) -> T {
     if plan.size() < 200 { work() } else { tokio::task::block_in_place(work) }
 }
 

@@ -22,12 +22,12 @@ use crate::store::schedules::{NewSchedule, ScheduleRow};
 
 const MOST_LISTED: u32 = 1_000;
 
-fn no_schedule(id: ScheduleId) -> Error {
+pub(super) fn no_schedule(id: ScheduleId) -> Error {
     Error::NotFound(format!("there is no schedule {id}"))
 }
 
 /// For the audit log.
-fn describe(definition: &ScheduleDefinition) -> String {
+pub(super) fn describe(definition: &ScheduleDefinition) -> String {
     let ScheduleDefinition { cron, every, at, zone, options, .. } = definition;
     let when = [("cron", cron), ("every", every), ("at", at), ("in", zone)];
     let when = when.into_iter().filter_map(|(word, value)| Some(format!("{word} {}", value.as_ref()?)));
@@ -35,7 +35,7 @@ fn describe(definition: &ScheduleDefinition) -> String {
     when.chain(slas).collect::<Vec<_>>().join(" ")
 }
 
-fn check_not_from_trigger(row: &ScheduleRow) -> Result<()> {
+pub(super) fn check_not_from_trigger(row: &ScheduleRow) -> Result<()> {
     let refusal = || {
         format!("schedule {} comes from the `trigger` of `{}`; change that and upload, or pause it", row.id(), row.flow)
     };
@@ -43,7 +43,7 @@ fn check_not_from_trigger(row: &ScheduleRow) -> Result<()> {
 }
 
 /// A firing that is due and not yet recorded stays, if the new timing has it too. One that is recorded never returns.
-async fn replace(
+pub(super) async fn replace(
     db: &mut PgConnection,
     row: &ScheduleRow,
     definition: &ScheduleDefinition,
@@ -59,7 +59,7 @@ async fn replace(
 
 impl Operations {
     /// Refuses a schedule whose runs could not be made.
-    async fn check_schedule(
+    pub(super) async fn check_schedule(
         &self,
         user: &User,
         project: &ProjectRow,
@@ -186,7 +186,7 @@ impl Operations {
         self.schedule_views(store::schedules::list(&self.db, projects.as_deref(), flow, after, most).await?).await
     }
 
-    async fn schedule_view(&self, row: ScheduleRow) -> Result<ScheduleView> {
+    pub(super) async fn schedule_view(&self, row: ScheduleRow) -> Result<ScheduleView> {
         let id = row.id();
         self.schedule_views(vec![row]).await?.pop().ok_or_else(|| no_schedule(id))
     }

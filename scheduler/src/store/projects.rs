@@ -116,13 +116,13 @@ pub async fn set_description(db: impl PgExecutor<'_>, id: i32, description: &str
         .map(drop)
 }
 
-/// Returns those that it had.
-pub async fn set_proxy_users(db: impl PgExecutor<'_>, id: i32, users: &[String]) -> Result<Vec<String>> {
-    let set = sqlx::query_scalar(
-        "UPDATE projects SET proxy_users = $2 FROM (SELECT proxy_users FROM projects WHERE id = $1 FOR NO KEY UPDATE) AS old
-         WHERE id = $1 RETURNING old.proxy_users",
-    );
-    set.bind(id).bind(users).fetch_one(db).await
+/// They stay as they are until the transaction ends.
+pub async fn hold_proxy_users(db: impl PgExecutor<'_>, id: i32) -> Result<Vec<String>> {
+    sqlx::query_scalar("SELECT proxy_users FROM projects WHERE id = $1 FOR NO KEY UPDATE").bind(id).fetch_one(db).await
+}
+
+pub async fn set_proxy_users(db: impl PgExecutor<'_>, id: i32, users: &[String]) -> Result<()> {
+    sqlx::query("UPDATE projects SET proxy_users = $2 WHERE id = $1").bind(id).bind(users).execute(db).await.map(drop)
 }
 
 /// With no `message`, unlocks the flow.

@@ -12,8 +12,6 @@ use crate::ids::NodeId;
 use crate::keys;
 use crate::status::Status;
 
-const MOST_RULES: usize = 100;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlaRule {
@@ -52,9 +50,11 @@ impl Goal {
 }
 
 impl SlaRule {
-    pub(super) fn check_all(rules: &[Self], plan: &Plan) -> Result<(), String> {
-        if rules.len() > MOST_RULES {
-            return Err(format!("there may be at most {MOST_RULES} SLA rules"));
+    pub const MOST: usize = 100;
+
+    pub fn check_all(rules: &[Self], plan: &Plan) -> Result<(), String> {
+        if rules.len() > Self::MOST {
+            return Err(format!("there may be at most {} SLA rules", Self::MOST));
         }
         rules.iter().try_for_each(|rule| rule.check(plan).map_err(|cause| format!("an SLA rule is not right: {cause}")))
     }

@@ -1,5 +1,6 @@
 //! What the tests share. Nothing here sleeps for a set time: it waits for a condition, and fails if that never holds.
 
+pub mod ajax;
 mod process;
 mod project;
 mod proxy;
