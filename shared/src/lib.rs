@@ -3,6 +3,7 @@
 pub mod access;
 pub mod alert;
 pub mod api;
+pub mod cause;
 pub mod condition;
 pub mod cron;
 pub mod feed;

@@ -1,6 +1,6 @@
 // Calls the REST API with the browser's session.
 
-/** @typedef {{file: string, line?: number, message: string, remedy?: string}} Diagnostic */
+/** @typedef {{file: string, line?: number, message: string, help?: string}} Diagnostic */
 
 /** The server's refusal, or a failure to reach it. */
 export class Problem extends Error {

@@ -47,6 +47,16 @@ pub fn csrf_token(session: &str) -> String {
     hex::encode(Sha256::digest(format!("csrf {session}")))
 }
 
+/// Whether a browser sent the request for another site's page. Other clients send neither header.
+pub fn is_cross_site(headers: &HeaderMap) -> bool {
+    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_ours = |origin: &str| origin.split_once("://").is_some_and(|(_, host)| Some(host) == header("host"));
+    match header("sec-fetch-site") {
+        Some(site) => site != "same-origin",
+        None => header("origin").is_some_and(|origin| !is_ours(origin)),
+    }
+}
+
 pub async fn require_user(operations: State, mut request: Request, next: Next) -> Result<Response> {
     let headers = request.headers();
     let user = match (credentials(headers, "Bearer"), cookie(headers, SESSION_COOKIE)) {

@@ -15,10 +15,14 @@ mod grants;
 mod leader;
 mod logs;
 mod lookups;
+#[allow(dead_code)]
+pub mod overview;
 mod passwords;
 mod projects;
 mod queue;
 mod reading;
+#[allow(dead_code)]
+pub mod recent;
 mod rerun;
 mod run_states;
 mod runs;

@@ -14,8 +14,12 @@ pub mod grants;
 pub mod log_chunks;
 pub mod login_failures;
 pub mod occurrences;
+#[allow(dead_code)]
+pub mod overview;
 pub mod projects;
 pub mod queue;
+#[allow(dead_code)]
+pub mod recent;
 pub mod requests;
 pub mod retries;
 pub mod roles;
@@ -26,6 +30,7 @@ pub mod schedules;
 pub mod secrets;
 pub mod secrets_key;
 pub mod site;
+pub mod sizes;
 pub mod tokens;
 pub mod turns;
 pub mod users;

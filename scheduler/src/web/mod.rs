@@ -26,7 +26,7 @@ use axum::extract::{Request, State};
 use axum::handler::Handler;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{get, post};
 use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
 
@@ -43,7 +43,8 @@ pub fn router(operations: &Arc<Operations>) -> Router<Arc<Operations>> {
         .route("/manager", get(manager))
         .route("/executor", get(executor))
         .route_layer(from_fn_with_state(operations.clone(), login::require_session))
-        .route("/login", get(async || login_page()))
+        .route("/login", get(async || login_page()).post(login::log_in))
+        .route("/logout", post(login::log_out))
         .route("/assets/{version}/{*path}", get(assets::serve))
         .layer(map_response(headers::protect))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))

@@ -128,7 +128,18 @@ struct ErrorPage {
     failure: Failure,
 }
 
+#[derive(Template)]
+#[template(path = "outage.html")]
+struct Outage {
+    message: String,
+}
+
 impl Failure {
+    /// For when it cannot be told who asks. The login page would make a client log in again for nothing.
+    pub(super) fn bare_page(self) -> Response {
+        (self.status, render(Outage { message: self.message })).into_response()
+    }
+
     pub(super) fn page(self, visit: &Visit) -> Response {
         let title = match self.status {
             StatusCode::FORBIDDEN => "You do not have access",

@@ -5,6 +5,7 @@ mod catch_up;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod words;
 
 pub use api::{
     BackfillDate, BackfillRequest, BackfillStatus, BackfillView, CatchUp, FlowLock, ScheduleDefinition, ScheduleView,
@@ -12,3 +13,4 @@ pub use api::{
 };
 pub use catch_up::{Due, Overdue, overdue};
 pub use timing::{Timing, moment};
+pub use words::cron_in_words;
