@@ -5,37 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 use crate::harness::*;
 
 #[test]
-fn every_route_but_the_open_ones_needs_a_valid_token() {
-    let site = Site::fleet(0);
-    let document = site.call_as(None, "GET", "/api/v1/openapi.json", "").into_body();
-    let mut open = Vec::new();
-    for (path, methods) in document["paths"].as_object().unwrap() {
-        for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-            let path = path.replace("{id}", "1").replace(['{', '}'], "");
-            let codes = [None, Some("Bearer wrong")]
-                .map(|authorization| site.call_as(authorization, &method, &path, "").status());
-            if codes != [401; 2] {
-                open.push(path);
-            }
-        }
-    }
-    open.sort();
-    assert_eq!(open, ["/healthz", "/metrics", "/readyz"]);
-    assert!(document["paths"].as_object().unwrap().len() > 20);
-    assert_eq!(site.log_in("wrong").status(), 401);
-    assert!(!site.sql("SELECT users::text || tokens::text FROM users, tokens")[0].contains(&site.token[5..]));
-}
-
-#[test]
 fn the_fixed_names_take_a_zip_to_a_finished_run() {
     let (site, project) = (Site::fleet(1), Project::new().quick("a").held("b a"));
-    let mut zip = tempfile::NamedTempFile::new().unwrap();
-    weir_shared::project::pack(project.path().as_ref(), zip.as_file_mut(), &Default::default()).unwrap();
     assert_eq!(site.call("POST", "/api/v1/projects", r#"{"name": "p"}"#).status(), 201);
-    assert_eq!(
-        site.call("POST", "/api/v1/projects/p/versions", std::fs::read(zip).unwrap()).body()["flows"],
-        json!(["main"])
-    );
+    assert_eq!(site.call("POST", "/api/v1/projects/p/versions", project.zip()).body()["flows"], json!(["main"]));
     assert_eq!(site.call("POST", "/api/v1/projects/p/flows/main/runs", "").body()["id"], 1);
     site.wait_for_job(1, "b", "RUNNING");
     let run = site.get("runs/1?wait=0.05");

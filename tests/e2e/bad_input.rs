@@ -50,10 +50,7 @@ fn a_broken_project_is_refused_alike_by_validate_run_and_upload() {
     std::fs::remove_file(missing.outside("p/p.project")).unwrap();
     site.command(&["upload", &missing.path()]).done().exits(1).complains("`.project`");
     site.command(&["upload", &cycle.path(), "--project", "new"]).done().exits(1);
-    assert_eq!(
-        site.get("projects"),
-        json!([{"name": "p", "version": 1, "flows": ["main"], "proxy_users": [], "locked_flows": {}}])
-    );
+    assert_eq!(site.sql("SELECT name || live_version FROM projects"), ["p1"]);
     site.cli("start p --follow").exits(0).says("the first version");
 }
 

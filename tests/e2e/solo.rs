@@ -91,7 +91,18 @@ fn it_works_for_an_ordinary_user_in_a_folder_with_an_awkward_name() {
         &format!("id -u; cat /proc/{solo}/environ /proc/$PPID/environ 2>&1 | grep -c 'Permission denied'"),
     ));
     site.cli("start p --follow").exits(0).says(&format!("[a] {uid}\n[a] 2\n"));
+
+    // Its jobs can reach its data, so only an administrator chooses what they run.
+    let project = Project::new().quick("a");
+    let choices =
+        [&format!("upload {}", project.path()), "job edit p main a x=1", "project rollback p 1", "start p --param x=1"];
+    let author = site.member("author", "admin");
+    author.cli("start p --wait").exits(0);
+    choices.iter().for_each(|line| _ = author.cli(line).exits(2).complains("--trust-users"));
+    site.token = author.token;
     site.stop_server(Signal::SIGINT).exits(0);
+    site.serve(command.arg("--trust-users"));
+    choices.iter().for_each(|line| _ = site.cli(line).exits(0));
 }
 
 #[test]

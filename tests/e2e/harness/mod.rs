@@ -7,6 +7,7 @@ mod proxy;
 mod receivers;
 mod services;
 mod site;
+mod users;
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;

@@ -44,6 +44,12 @@ impl Project {
         self.outside("p").to_str().unwrap().into()
     }
 
+    pub fn zip(&self) -> Vec<u8> {
+        let mut zip = tempfile::NamedTempFile::new().unwrap();
+        weir_shared::project::pack(self.path().as_ref(), zip.as_file_mut(), &Default::default()).unwrap();
+        std::fs::read(zip).unwrap()
+    }
+
     /// A path beside the project. Jobs reach the same folder as `${outside}`.
     pub fn outside(&self, name: impl AsRef<Path>) -> PathBuf {
         self.scratch.path().join(name)

@@ -2,11 +2,10 @@
 
 use std::process::Command;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::TempDir;
 use ureq::http::{Request, Response};
 
-use super::{Daemon, Done, Finish, Project, Signal, Value, json, scratch, wait_for, wait_until, weir};
+use super::{Daemon, Done, Finish, Project, Signal, Value, scratch, wait_for, wait_until, weir};
 
 pub const PASSWORD: &str = "only for tests";
 
@@ -233,8 +232,7 @@ impl Site {
     }
 
     pub fn log_in(&self, password: &str) -> Response<Value> {
-        let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("admin:{password}")));
-        self.call_as(Some(&basic), "POST", "/api/v1/tokens", json!({"name": "test"}).to_string())
+        self.log_in_as("admin", password)
     }
 
     pub fn call_as(
