@@ -1,4 +1,4 @@
-//! Requests that are too large, too slow or made up at random.
+//! Requests that are too large or too slow.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;

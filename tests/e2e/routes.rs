@@ -87,6 +87,9 @@ const ROUTES: &[(&str, Who, &str)] = &[
     ("POST projects/{project}/versions?create=true", WRITE, "ZIP"),
     ("POST projects/{project}/rollback", WRITE, ""),
     ("PATCH projects/{project}/flows/{flow}/jobs/{job}", WRITE, r#"{"set": {"note": "x"}}"#),
+    ("PUT projects/{project}/secrets/{name}", WRITE, r#"{"value": "hidden"}"#),
+    ("GET projects/{project}/secrets", READ, ""),
+    ("DELETE projects/{project}/secrets/{name}", WRITE, ""),
     ("PUT projects/{project}/flows/{flow}/lock", ADMIN, r#"{"message": "x"}"#),
     ("DELETE projects/{project}/flows/{flow}/lock", ADMIN, ""),
     ("PUT projects/{project}/proxy-users", ADMIN, "[]"),
@@ -168,7 +171,9 @@ fn furnish(site: &Site, project: &Project) {
 
 #[test]
 fn each_route_admits_exactly_those_whom_it_should_and_audits_each_change() {
-    let (site, project) = (Site::fleet(1), Project::new().held("a").held("b").held("c"));
+    let (mut site, project) = (Site::on_shared_services(), Project::new().held("a").held("b").held("c"));
+    site.add_scheduler(&["--secrets-key", &"5e".repeat(32)]);
+    site.add_worker(&[]);
     furnish(&site, &project);
     site.member("other", "");
     let members = ["", "read", "write", "execute", "schedule", "admin"]

@@ -70,7 +70,7 @@ impl<S: Send + Sync> FromRequest<S> for Raw {
     }
 }
 
-/// A JSON body, whatever its content type says. No body at all reads as `{}`.
+/// A JSON body, whatever its content type says. No body, or `null`, reads as `{}`.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
@@ -78,7 +78,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let Raw(bytes) = Raw::from_request(request, state).await?;
-        let json = if bytes.is_empty() { b"{}" } else { &bytes[..] };
+        let json = if matches!(bytes.trim_ascii(), b"" | b"null") { b"{}" } else { &bytes[..] };
         let not_right = |error: &dyn std::fmt::Display| Error::Invalid(format!("the body is not right: {error}"));
         let mut reader = serde_json::Deserializer::from_slice(json);
         let body = serde_path_to_error::deserialize(&mut reader).map_err(|error| not_right(&error))?;

@@ -5,6 +5,7 @@ mod alerts;
 mod backfills;
 mod connections;
 pub mod credentials;
+mod document;
 mod extract;
 mod feed;
 mod flows;
@@ -26,33 +27,13 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::get;
 
 use tokio::net::TcpListener;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::{Modify, OpenApi};
+
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::operations::{Error, Operations};
 
 type State = axum::extract::State<Arc<Operations>>;
-
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Weir", description = "Errors are RFC 9457 problems, described by the `Problem` schema."),
-    components(schemas(weir_shared::api::Problem)),
-    security(("token" = [])),
-    modifiers(&Credentials),
-)]
-struct Api;
-
-struct Credentials;
-
-impl Modify for Credentials {
-    fn modify(&self, api: &mut utoipa::openapi::OpenApi) {
-        let components = api.components.get_or_insert_default();
-        components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
-        components.add_security_scheme("password", SecurityScheme::Http(Http::new(HttpAuthScheme::Basic)));
-    }
-}
 
 pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::convert::Infallible {
     // A route is closed unless it is listed as open.
@@ -122,14 +103,14 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .routes(routes!(workers::resume_worker))
         .routes(routes!(workers::evict))
         .route_layer(from_fn_with_state(operations.clone(), credentials::require_user));
-    let (router, api) = OpenApiRouter::with_openapi(Api::openapi())
+    let (router, api) = OpenApiRouter::new()
         .routes(routes!(service::health))
         .routes(routes!(service::readiness))
         .routes(routes!(service::metrics))
         .routes(routes!(accounts::log_in))
         .merge(closed)
         .split_for_parts();
-    let api = Arc::new(api);
+    let api = Arc::new(document::complete(api));
     let router = router
         .route("/api/v1/openapi.json", get(async move || Json(api)))
         .merge(crate::web::router(&operations))

@@ -18,7 +18,8 @@ pub async fn readiness(operations: State) -> Result<&'static str> {
 }
 
 /// Metrics for Prometheus. They name no project, flow or user.
-#[utoipa::path(get, path = "/metrics", security(()), responses((status = 200, body = String)))]
+#[utoipa::path(get, path = "/metrics", security(()),
+    responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 pub async fn metrics(operations: State) -> ([(HeaderName, &'static str); 1], String) {
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], operations.metrics.render())
 }

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::{Permission, Permissions};
 
@@ -39,13 +40,27 @@ pub struct UserChange {
     pub is_disabled: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NewUser {
     pub name: String,
     #[serde(flatten)]
     pub details: UserChange,
 }
+
+/// The derived schema would ask for both parts, and each forbids the other's fields.
+impl PartialSchema for NewUser {
+    fn schema() -> RefOr<Schema> {
+        let RefOr::T(Schema::Object(details)) = UserChange::schema() else { return UserChange::schema() };
+        ObjectBuilder::from(details)
+            .description(None::<String>)
+            .property("name", String::schema())
+            .required("name")
+            .into()
+    }
+}
+
+impl ToSchema for NewUser {}
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
