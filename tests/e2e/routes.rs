@@ -72,6 +72,7 @@ const ROUTES: &[(&str, Who, &str)] = &[
     ("POST runs/{id}/resume", EXECUTE, ""),
     ("POST runs/{id}/cancel", EXECUTE, ""),
     ("POST runs/{id}/rerun", EXECUTE, ""),
+    ("POST runs/{id}/repeat", EXECUTE, ""),
     ("POST backfills/{id}/cancel", EXECUTE, ""),
     ("POST backfills/{id}/retry", EXECUTE, ""),
     ("POST deliveries/{id}/retry", EXECUTE, ""),

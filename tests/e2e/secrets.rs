@@ -239,6 +239,7 @@ fn someone_who_may_only_execute_cannot_draw_one_out() {
     site.ends(1, "FAILED");
     assert_clean("the log", &site.log(1, "b"), "refers to a secret through `${pw}`");
     assert_has(&ask("runs/1/rerun", json!({"params": {"host": "mine"}})), refused);
+    assert_has(&ask("runs/1/repeat", json!({"options": {"params": {"host": "mine"}}})), refused);
     assert_has(&ask("runs/1/rerun", json!({"params": {"day": "monday"}})), "201");
     site.ends(2, "SUCCEEDED");
     assert_eq!(site.log(2, "b"), "monday db\n");

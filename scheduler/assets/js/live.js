@@ -10,20 +10,29 @@ import { showTimes } from "./time.js";
 const RETRY_AFTER = 3000;
 
 /**
- * Hears the site's events from the moment that the page was made. A hidden tab gives up its connection, since a
- * browser has only six for a host, and catches up when it is shown.
+ * Hears the site's events from the moment that the page was made.
  * @param {string} filter The query of /api/v1/events/stream.
  * @param {(event: any) => void} hear Gets each CloudEvent.
  */
 export function follow(filter, hear) {
+  listen(`/api/v1/events/stream?${filter}`, document.documentElement.dataset.feed ?? "0", hear);
+}
+
+/**
+ * Hears a stream, and gives the function that stops that. A hidden tab gives up its connection, since a browser has
+ * only six for a host, and catches up when it is shown.
+ * @param {string} address With a query, to which `after` is added.
+ * @param {string} after The id of the last message already seen.
+ * @param {(message: any) => void} hear
+ */
+export function listen(address, after, hear) {
   const offline = find("#offline", HTMLElement);
-  let after = document.documentElement.dataset.feed ?? "0";
   /** @type {EventSource | undefined} */
   let source;
   const connect = () => {
     source?.close();
     if (document.hidden) return;
-    const opened = (source = new EventSource(`/api/v1/events/stream?after=${after}&${filter}`));
+    const opened = (source = new EventSource(`${address}&after=${after}`));
     opened.onopen = () => (offline.hidden = true);
     opened.onmessage = (message) => {
       after = message.lastEventId;
@@ -39,6 +48,10 @@ export function follow(filter, hear) {
   };
   document.addEventListener("visibilitychange", connect);
   connect();
+  return () => {
+    source?.close();
+    document.removeEventListener("visibilitychange", connect);
+  };
 }
 
 /**
@@ -90,22 +103,25 @@ export async function refresh() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
+let [isStale, isBusy] = [false, false];
+
+/** Refreshes at once, or after the refresh under way and a pause. */
+export async function changed() {
+  isStale = true;
+  if (isBusy) return;
+  isBusy = true;
+  while (isStale) {
+    isStale = false;
+    const start = performance.now();
+    await refresh();
+    // On a busy site, a page takes no more than a fifth of the time of whatever serves it.
+    await new Promise((resolve) => setTimeout(resolve, Math.max(100, 4 * (performance.now() - start))));
+  }
+  isBusy = false;
+}
+
 export function keepPageCurrent() {
   const { live, every } = find("#main", HTMLElement).dataset;
-  let [isStale, isBusy] = [false, false];
-  const changed = async () => {
-    isStale = true;
-    if (isBusy) return;
-    isBusy = true;
-    while (isStale) {
-      isStale = false;
-      const start = performance.now();
-      await refresh();
-      // On a busy site, a page takes no more than a fifth of the time of whatever serves it.
-      await new Promise((resolve) => setTimeout(resolve, Math.max(100, 4 * (performance.now() - start))));
-    }
-    isBusy = false;
-  };
   if (live !== undefined) follow(live, changed);
   if (every) setInterval(() => document.hidden || changed(), Number(every) * 1000);
 }

@@ -74,6 +74,7 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .routes(routes!(runs::why))
         .routes(routes!(runs::read_log))
         .routes(routes!(runs::rerun))
+        .routes(routes!(runs::repeat))
         .routes(routes!(schedules::create_schedule))
         .routes(routes!(schedules::list_schedules))
         .routes(routes!(schedules::get_schedule, schedules::replace_schedule, schedules::remove_schedule))

@@ -48,6 +48,25 @@ pub async fn rerun(
     Ok((StatusCode::CREATED, Json(operations.rerun(&user, id, options).await?)))
 }
 
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Repetition {
+    /// In place of the earlier run's. A value that is still masked stands for the one that it had.
+    options: Option<RunOptions>,
+}
+
+/// Start the whole flow again on the live version, with a run's options and logical time.
+#[utoipa::path(post, path = "/api/v1/runs/{id}/repeat", params(("id" = i64, Path)), request_body = Option<Repetition>,
+    responses((status = 201, body = Accepted), (status = 409, description = "The flow is already running", body = Problem)))]
+pub async fn repeat(
+    operations: State,
+    user: Caller,
+    Path(id): Path<RunId>,
+    Body(body): Body<Repetition>,
+) -> Result<(StatusCode, Json<Accepted>)> {
+    Ok((StatusCode::CREATED, Json(operations.repeat(&user, id, body.options).await?)))
+}
+
 /// List runs, newest first.
 #[utoipa::path(get, path = "/api/v1/runs", params(RunFilter), responses((status = 200, body = Vec<RunView>)))]
 pub async fn list_runs(operations: State, user: Caller, Query(filter): Query<RunFilter>) -> Result<Json<Vec<RunView>>> {

@@ -40,7 +40,7 @@ impl Operations {
             .await
     }
 
-    async fn read_log(&self, run: RunId, node: NodeId, job: &str, query: &LogQuery) -> Result<LogPiece> {
+    pub(super) async fn read_log(&self, run: RunId, node: NodeId, job: &str, query: &LogQuery) -> Result<LogPiece> {
         let (attempt, end) = match (store::attempts::with_log(&self.db, run, node, query.attempt).await?, query.attempt)
         {
             (None, Some(number @ 1..)) => {

@@ -23,6 +23,7 @@ mod queue;
 mod reading;
 #[allow(dead_code)]
 pub mod recent;
+mod repeat;
 mod rerun;
 mod run_states;
 mod runs;
@@ -33,7 +34,9 @@ mod tokens;
 mod user_import;
 mod users;
 mod versions;
+mod watching;
 mod webhooks;
+mod whole_logs;
 mod workers;
 
 use std::sync::Arc;
@@ -58,6 +61,8 @@ pub use self::run_states::RunState;
 pub use self::runs::by_size;
 pub use self::tokens::Kind;
 pub use self::versions::Download;
+pub use self::watching::{Attempts, Watched};
+pub use self::whole_logs::Occurrences;
 use crate::alerts::Courier;
 use crate::catalog::Catalog;
 use crate::metrics::Metrics;

@@ -31,6 +31,14 @@ pub(super) async fn check_not_continued(db: &mut PgConnection, earlier: RunId) -
     }
 }
 
+pub(super) async fn is_home_kept(db: impl sqlx::PgExecutor<'_>, run: &store::runs::RunRow) -> Result<bool> {
+    let is_in_time = run.files_kept_until().is_some_and(|until| Timestamp::now() < until);
+    Ok(match run.home().worker {
+        Some(worker) => is_in_time && store::workers::is_present(db, worker).await?,
+        None => false,
+    })
+}
+
 impl Operations {
     pub async fn rerun(&self, user: &User, id: RunId, options: RerunOptions) -> Result<Accepted> {
         let view = self.run_for(user, id, Permission::Execute).await?;
@@ -88,11 +96,7 @@ impl Operations {
         let mut db = self.db.acquire().await?;
         check_not_continued(&mut db, id).await?;
         let StoredRun { plan, spec, progress, attempts, facts, .. } = self.load_run(&mut db, &row).await?;
-        let is_in_time = row.files_kept_until().is_some_and(|until| Timestamp::now() < until);
-        let is_home_kept = match facts.home.worker {
-            Some(worker) => is_in_time && store::workers::is_present(&mut *db, worker).await?,
-            None => false,
-        };
+        let is_home_kept = is_home_kept(&mut *db, &row).await?;
         let run = Run::restore(id, plan, spec, self.site.clone(), progress, attempts);
         Ok(Earlier { run, home: Some(facts.home).filter(|home| home.has_files), is_home_kept })
     }

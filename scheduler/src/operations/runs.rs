@@ -93,7 +93,7 @@ impl Operations {
         }
     }
 
-    async fn start_anew(
+    pub(super) async fn start_anew(
         &self,
         user: &User,
         project: &ProjectRow,

@@ -36,6 +36,7 @@ pub mod turns;
 pub mod users;
 mod values;
 pub mod versions;
+pub mod watching;
 pub mod webhooks;
 pub mod workers;
 

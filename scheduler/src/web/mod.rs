@@ -16,6 +16,7 @@ mod headers;
 pub mod links;
 mod login;
 mod page;
+mod runs;
 pub mod show;
 
 use std::collections::HashMap;
@@ -42,6 +43,7 @@ pub fn router(operations: &Arc<Operations>) -> Router<Arc<Operations>> {
         .route("/", get(missing))
         .route("/manager", get(manager))
         .route("/executor", get(executor))
+        .merge(runs::router())
         .route_layer(from_fn_with_state(operations.clone(), login::require_session))
         .route("/login", get(async || login_page()).post(login::log_in))
         .route("/logout", post(login::log_out))
@@ -53,7 +55,7 @@ pub fn router(operations: &Arc<Operations>) -> Router<Arc<Operations>> {
 async fn manager(State(operations): Shared, Query(given): Parameters, request: Request) -> Response {
     match (given.contains_key("flow"), given.contains_key("job")) {
         (false, _) => missing.call(request, operations).await,
-        (true, false) => missing.call(request, operations).await,
+        (true, false) => runs::flow_page.call(request, operations).await,
         (true, true) => missing.call(request, operations).await,
     }
 }
@@ -61,8 +63,8 @@ async fn manager(State(operations): Shared, Query(given): Parameters, request: R
 async fn executor(State(operations): Shared, Query(given): Parameters, request: Request) -> Response {
     match (given.contains_key("execid"), given.contains_key("job")) {
         (false, _) => missing.call(request, operations).await,
-        (true, false) => missing.call(request, operations).await,
-        (true, true) => missing.call(request, operations).await,
+        (true, false) => runs::run_page.call(request, operations).await,
+        (true, true) => runs::log_page.call(request, operations).await,
     }
 }
 

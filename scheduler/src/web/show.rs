@@ -101,6 +101,11 @@ pub fn time(at: impl Moment) -> Markup {
     clock(at, "time")
 }
 
+/// The time of day with its seconds.
+pub fn precise(at: impl Moment) -> Markup {
+    clock(at, "precise")
+}
+
 /// "5 min ago" or "in 2 h".
 pub fn relative(at: impl Moment) -> Markup {
     clock(at, "relative")

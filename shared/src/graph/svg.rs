@@ -53,13 +53,13 @@ impl Picture<'_> {
             match &placed.content {
                 Content::Node(node) => self.node(f, *node, corner, placed.size.width, "")?,
                 Content::Open(node, inside) => {
-                    frame(f, "frame", corner, placed.size)?;
+                    frame(f, corner, placed.size)?;
                     self.node(f, *node, corner, placed.size.width, " open")?;
                     self.flow(f, inside, Point { x: PADDING, y: NODE_HEIGHT + PADDING }.from(corner))?;
                 }
                 Content::Grid(cells, width) => {
                     writeln!(f, r#"<g data-grid="{}">"#, cells[0].0)?;
-                    frame(f, "frame stack", corner, placed.size)?;
+                    frame(f, corner, placed.size)?;
                     let (Point { x, y }, count) = (Point { x: PADDING, y: 23.0 }.from(corner), cells.len());
                     writeln!(f, r#"<text class="caption" x="{x}" y="{y}" font-size="11">{count} side by side</text>"#)?;
                     cells.iter().try_for_each(|(node, at)| self.node(f, *node, at.from(corner), *width, ""))?;
@@ -75,7 +75,7 @@ impl Picture<'_> {
         let class = if is_flow { "node flow" } else { "node" };
         write!(f, r#"<g class="{class}{open}" data-node="{node}" transform="translate({x} {y})">"#)?;
         write!(f, r##"<rect width="{width}" height="{NODE_HEIGHT}" rx="8" fill="#fff" stroke="#98a2b3"/>"##)?;
-        write!(f, r##"<path class="mark" d="M14 22a4 4 0 1 0 8 0a4 4 0 1 0-8 0" fill="none" stroke="#667085"/>"##)?;
+        write!(f, r##"<path class="dot" d="M14 22a4 4 0 1 0 8 0a4 4 0 1 0-8 0" fill="none" stroke="#667085"/>"##)?;
         write!(f, r#"<text class="name" x="{TEXT_INDENT}" y="19">{}</text>"#, Escaped(&name))?;
         write!(f, r##"<text class="note" x="{TEXT_INDENT}" y="34" font-size="11" fill="#667085">"##)?;
         write!(f, "{}</text>", Escaped(&kind))?;
@@ -87,8 +87,8 @@ impl Picture<'_> {
     }
 }
 
-fn frame(f: &mut Formatter<'_>, class: &str, Point { x, y }: Point, Size { width, height }: Size) -> fmt::Result {
-    write!(f, r#"<rect class="{class}" x="{x}" y="{y}" width="{width}" height="{height}" rx="8" "#)?;
+fn frame(f: &mut Formatter<'_>, Point { x, y }: Point, Size { width, height }: Size) -> fmt::Result {
+    write!(f, r#"<rect class="frame" x="{x}" y="{y}" width="{width}" height="{height}" rx="8" "#)?;
     writeln!(f, r##"fill="#667085" fill-opacity=".06" stroke="#cdd3dd"/>"##)
 }
 

@@ -171,7 +171,7 @@ impl RunOptions {
     }
 
     /// For each node of `plan`, whether it is to be skipped.
-    pub(super) fn disabled_nodes(&self, plan: &Plan) -> Vec<bool> {
+    pub fn disabled_nodes(&self, plan: &Plan) -> Vec<bool> {
         let only = self.only.as_deref().and_then(|job| plan.find(job));
         let mut disabled = vec![only.is_some(); plan.size()];
         if let Some(only) = only {

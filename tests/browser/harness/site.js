@@ -99,10 +99,7 @@ export class Site {
   }
 }
 
-async function logIn(page, user, password) {
-  await page.goto("/login");
-  await page.locator("input[autocomplete=username]").fill(user);
-  await page.locator("input[type=password]").fill(password);
-  await page.keyboard.press("Enter");
-  await page.waitForURL((url) => url.pathname !== "/login");
+async function logIn(page, name, secret) {
+  const answer = await page.request.post("/login", { form: { name, secret, next: "/" }, maxRedirects: 0 });
+  assert.equal(answer.status(), 303, `${name} cannot log in`);
 }
