@@ -34,6 +34,7 @@ fn another_sites_page_cannot_change_anything_with_the_cookie() {
     for foreign in [
         ("origin", "http://elsewhere.example"),
         ("origin", "null"),
+        ("referer", "http://elsewhere.example/page"),
         ("sec-fetch-site", "cross-site"),
         ("sec-fetch-site", "same-site"),
         ("sec-fetch-site", "none"),
@@ -163,6 +164,7 @@ fn the_status_tells_strangers_only_whether_the_site_is_up() {
     let full = site.ajax_as("admin").get("/status?");
     assert_eq!(full["pid"], site.schedulers[0].pid().to_string());
     assert_eq!(full["executorStatusMap"]["1"]["host"], site.get("workers")[0]["name"]);
+    assert_eq!(owner.raw("HEAD", "/status", &[], "").status(), 200);
     ["/jmx?", "/stats?"].into_iter().for_each(|path| assert_eq!(owner.get_raw(path).status(), 404));
 }
 
@@ -221,6 +223,24 @@ fn reserved_parameters_are_dropped_at_every_level_and_proxy_users_are_guarded() 
 }
 
 #[test]
+fn parameters_cannot_make_a_job_give_a_secret_away() {
+    let (site, owner) = deployed(0);
+    assert_eq!(
+        owner.upload("p", &zip_of(&[("main.job", "type=command\ncommand=${tool} ${weir.secret.KEY}\n")])).0,
+        200
+    );
+    let operator = site.ajax_user("operator");
+    owner.grant("p", "operator", &["execute", "schedule"]);
+    for (path, form) in [
+        ("/executor", "ajax=executeFlow&project=p"),
+        ("/schedule", "ajax=scheduleCronFlow&projectName=p&cronExpression=0 0 0 1 1 ? 2090"),
+    ] {
+        assert_error(&operator.post(path, &format!("{form}&flow=main&flowOverride[tool]=rev")), "uses secrets");
+        assert_eq!(operator.post(path, &format!("{form}&flow=main")).get("error"), None);
+    }
+}
+
+#[test]
 fn absurd_lengths_are_clamped() {
     let (site, project) = (Site::fleet(1), Project::new().script("a", "yes | head -c 3000000"));
     let (admin, huge) = (site.ajax_as("admin"), "99999999999999999999");
@@ -276,14 +296,15 @@ fn bad_input_gets_an_error_and_never_a_crash() {
                  flowOverride[a]=b&slaEmails=a@b&concurrentOption=skip";
     let sound: Vec<&str> = sound.split('&').collect();
     let operations = weir_scheduler::AJAX_OPERATIONS.iter().filter(|operation| operation.name != "upload");
-    for (operation, at) in operations.flat_map(|operation| (0..sound.len()).map(move |at| (operation, at))) {
+    let trials = operations.flat_map(|operation| (0..sound.len()).map(move |at| (operation, at)));
+    let kinds = ["", "=%00", "=-9223372036854775808", "=4294967295", "=%ff<"];
+    for ((operation, at), nonsense) in trials.zip(kinds.into_iter().cycle()) {
         let name = sound[at].split('=').next().unwrap();
-        let nonsense = ["", "=%00", "=-9223372036854775808", "=4294967295", "=%ff<"][fastrand::usize(..5)];
         let broken = if nonsense.is_empty() { String::new() } else { format!("{name}{nonsense}") };
         let query = [&sound[..at], &[&*broken], &sound[at + 1..]].concat().join("&");
         let answer = admin.get(&format!("{}?ajax={}&{query}", operation.path, operation.name));
         assert!(
-            answer.is_object() && !answer.to_string().contains("went wrong"),
+            answer.is_object() && answer["error"] != "session" && !answer.to_string().contains("went wrong"),
             "{} with {broken}: {answer}",
             operation.name
         );

@@ -392,14 +392,43 @@ fn a_flows_schedule_is_its_oldest() {
         json!([-1, "DISABLED", "READY"])
     );
 
+    site.sql("UPDATE schedules SET next_due = NULL WHERE id = 1");
+    assert_eq!(admin.schedule(""), 2, "replacing a spent schedule would leave the flow with two live ones");
+
     let remove = || admin.post("/schedule", "action=removeSched&scheduleId=1");
     assert_eq!(remove(), json!({"status": "success", "message": "flow main removed from Schedules."}));
     assert_eq!(remove(), json!({"status": "error", "message": "Schedule with ID 1 does not exist"}));
-    assert_eq!(admin.schedule(""), 2);
 
     let triggered = "trigger:\n  schedule: {type: cron, value: '0 0 0 1 1 ? 2090'}\nnodes: [{name: a, type: noop}]\n";
     admin.deploy("q", &[("q.project", "azkaban-flow-version: 2.0"), ("main.flow", triggered)]);
     let refused = admin.post("/schedule", "ajax=scheduleCronFlow&projectName=q&flow=main&cronExpression=0 0 0 ? * *");
     assert_has(refused["message"].as_str().unwrap(), "flow trigger");
     assert_eq!(admin.get("/schedule?ajax=loadFlow")["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_large_run_is_shown_whole_and_its_log_reads_to_the_end() {
+    const JOBS: usize = 3_000;
+    let site = Site::fleet(0);
+    let admin = site.ajax_as("admin");
+    let nodes: String = (0..JOBS).map(|number| format!("- {{name: j{number}, type: noop}}\n")).collect();
+    admin.deploy("p", &[("p.project", "azkaban-flow-version: 2.0"), ("main.flow", &format!("nodes:\n{nodes}"))]);
+    site.wait_for_job(admin.start(""), "j0", "QUEUED");
+    admin.get("/executor?ajax=cancelFlow&execid=1");
+    site.ends(1, "KILLED");
+    for target in [
+        "/manager?ajax=fetchflowgraph&project=p&flow=main",
+        "/manager?ajax=fetchflowjobs&project=p&flow=main",
+        "/executor?ajax=fetchexecflow&execid=1",
+        "/executor?ajax=fetchexecflowupdate&execid=1&lastUpdateTime=0",
+    ] {
+        assert_eq!(admin.get(target)["nodes"].as_array().unwrap().len(), JOBS, "{target}");
+    }
+    let mut log = String::new();
+    wait_until("the log's end", || {
+        let window = admin.get(&format!("/executor?ajax=fetchExecFlowLogs&execid=1&offset={}&length=99999", log.len()));
+        log.push_str(window["data"].as_str().unwrap());
+        window["length"] == 0
+    });
+    assert_eq!([log.lines().count().to_string()], site.sql("SELECT count(*) FROM events")[..]);
 }

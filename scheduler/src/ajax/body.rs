@@ -8,10 +8,11 @@ use futures_util::StreamExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
+use super::params::Params;
 use crate::operations::{Error, Result};
 
 const FORM_BYTES: u64 = 10 << 20;
-/// What all forms that are being read may take together.
+/// What the forms of all requests may take together.
 static FORM_ROOM: Semaphore = Semaphore::const_new(64 << 20);
 /// A body of this size needs no room, so that large ones cannot crowd ordinary requests out.
 const SMALL_BYTES: u64 = 64 << 10;
@@ -37,7 +38,8 @@ impl Incoming {
         Ok(next)
     }
 
-    pub async fn form(mut self) -> Result<Vec<u8>> {
+    /// The share is to be kept for as long as the parameters are.
+    pub async fn add_form(mut self, params: &mut Params) -> Result<Share> {
         let mut share = Share::new(&FORM_ROOM, FORM_BYTES, "a form");
         share.check(self.announced.unwrap_or(0))?;
         let mut form = Vec::new();
@@ -45,7 +47,7 @@ impl Incoming {
             share.grow(bytes.len())?;
             form.extend(bytes);
         }
-        Ok(form)
+        params.add_encoded(&form).map(|()| share)
     }
 }
 
@@ -87,5 +89,24 @@ impl Share {
             self.held.push(self.room.try_acquire_many(SMALL_BYTES as u32).map_err(crowded)?);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_bodies_share_the_room_and_never_crowd_small_ones_out() {
+        static ROOM: Semaphore = Semaphore::const_new(1 << 20);
+        let holding = |bytes| {
+            let mut share = Share::new(&ROOM, 1 << 20, "it");
+            share.grow(bytes).map(|()| share)
+        };
+        let first = holding(1 << 20).unwrap();
+        assert!(holding(1 << 20).is_err_and(|error| error.to_string().contains("try again")));
+        assert!(holding(SMALL_BYTES as usize).is_ok());
+        drop(first);
+        assert!(holding(1 << 20).is_ok());
     }
 }

@@ -49,7 +49,8 @@ pub async fn claim(State(operations): State<Arc<Operations>>, request: Request, 
     // Clients append their paths to an address that may end in a slash.
     let asked = request.uri().path().trim_matches('/');
     let path = PATHS.into_iter().find(|path| path[1..] == *asked);
-    let Some(path) = path.filter(|_| [Method::GET, Method::POST].contains(request.method())) else {
+    let Some(path) = path.filter(|&path| path == "/status" || [Method::GET, Method::POST].contains(request.method()))
+    else {
         return next.run(request).await;
     };
     let params = match Params::parse(request.uri().query().unwrap_or_default()) {
@@ -90,11 +91,12 @@ async fn serve(mut visit: Visit, path: &'static str, body: Body) -> Result<Respo
     if visit.is_post() && visit.params.get("password").is_some() {
         return Ok("Login error. Must pass username and password in request body".into_response());
     }
+    let _share;
     let (sender, zip) = if visit.is_multipart() {
         read_multipart(&mut visit, body).await?
     } else {
         if visit.is_post() && visit.has_content_type("application/x-www-form-urlencoded") {
-            visit.params.add_encoded(&body.form().await?)?;
+            _share = body.add_form(&mut visit.params).await?;
         }
         if visit.is_post() && visit.params.get("action") == Some("login") {
             return visit.log_in().await;

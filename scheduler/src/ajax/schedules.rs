@@ -1,4 +1,4 @@
-//! Schedules and their SLA rules. Azkaban has one schedule for each flow; here that is the flow's oldest.
+//! Schedules and their SLA rules. Azkaban has one schedule for each flow, and the operations choose which that is.
 
 use axum::response::Response;
 use jiff::Timestamp;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::http::header::{AsHeaderName, CONTENT_TYPE, HOST, LOCATION, ORIGIN, SET_COOKIE};
+use axum::http::header::{AsHeaderName, CONTENT_TYPE, HOST, LOCATION, ORIGIN, REFERER, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
@@ -57,10 +57,11 @@ impl Visit {
 
     /// Browsers send these headers, and Azkaban's clients do not.
     fn is_cross_site(&self) -> bool {
-        let is_ours = |origin: &str| origin.split_once("://").is_some_and(|(_, host)| Some(host) == self.header(HOST));
+        let is_ours = |origin: &str| origin.split('/').nth(2).is_some_and(|host| Some(host) == self.header(HOST));
         match self.header("sec-fetch-site") {
             Some(site) => site != "same-origin",
-            None => self.header(ORIGIN).is_some_and(|origin| !is_ours(origin)),
+            // Over plain HTTP they send no more than these, and for a GET only the second.
+            None => self.header(ORIGIN).or(self.header(REFERER)).is_some_and(|origin| !is_ours(origin)),
         }
     }
 

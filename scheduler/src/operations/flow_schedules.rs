@@ -1,4 +1,4 @@
-//! For clients that know one schedule for each flow. That is the flow's oldest, its trigger's aside.
+//! For clients that know one schedule for each flow. That is the flow's oldest that will fire again, else its oldest.
 
 use jiff::Timestamp;
 use sqlx::PgExecutor;
@@ -16,9 +16,9 @@ use crate::store;
 use crate::store::schedules::{NewSchedule, ScheduleRow};
 
 async fn of_flow(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<Option<ScheduleRow>> {
-    let oldest = store::schedules::list(db, Some(&[project_id]), Some(flow), ScheduleId(0), 2).await?;
-    // A flow has at most one trigger, which comes back only if there is nothing else.
-    Ok(oldest.into_iter().min_by_key(|row| row.is_from_trigger))
+    let by_age = store::schedules::list(db, Some(&[project_id]), Some(flow), ScheduleId(0), u32::MAX).await?;
+    // A trigger's schedule comes back only if there is no other.
+    Ok(by_age.into_iter().min_by_key(|row| (row.is_from_trigger, row.next_due().is_none())))
 }
 
 /// Such clients can neither see nor send the rules with a time of day, so those stay.

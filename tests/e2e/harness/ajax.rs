@@ -61,7 +61,7 @@ impl Ajax {
         let request = Request::builder().method(method).uri(format!("{}{}", self.url, escape(target)));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let answer = match method {
-            "GET" => agent.run(request.body(()).unwrap()),
+            "GET" | "HEAD" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body.into()).unwrap()),
         };
         answer.unwrap().map(|body| body.into_with_config().limit(1 << 30).read_to_vec().unwrap())
