@@ -14,7 +14,6 @@ mod services;
 mod signals;
 mod store;
 mod vault;
-#[allow(dead_code, unused_imports)]
 mod web;
 
 use std::sync::Arc;

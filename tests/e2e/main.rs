@@ -20,6 +20,7 @@ mod job_types;
 mod limits;
 mod local;
 mod overlap;
+mod pages;
 mod placement;
 mod processes;
 mod projects;

@@ -40,7 +40,10 @@ export function listen(address, after, hear) {
     };
     opened.onerror = () => {
       // The server ends every stream after a while, so only a second failure means trouble.
-      setTimeout(() => (offline.hidden = document.hidden || source?.readyState !== EventSource.CONNECTING), 2 * RETRY_AFTER);
+      setTimeout(
+        () => (offline.hidden = document.hidden || source?.readyState !== EventSource.CONNECTING),
+        2 * RETRY_AFTER,
+      );
       if (opened.readyState !== EventSource.CLOSED) return;
       offline.hidden = false;
       setTimeout(() => refresh().then(connect), RETRY_AFTER);
@@ -93,7 +96,10 @@ let latest = 0;
 /** Renders <main> again. */
 export async function refresh() {
   const turn = ++latest;
-  const html = await fetch(location.href).then((answer) => (answer.status < 500 ? answer.text() : ""), () => "");
+  const html = await fetch(location.href).then(
+    (answer) => (answer.status < 500 ? answer.text() : ""),
+    () => "",
+  );
   if (!html || turn !== latest) return;
   const page = new DOMParser().parseFromString(html, "text/html");
   const main = page.getElementById("main");
@@ -103,7 +109,7 @@ export async function refresh() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
-let [isStale, isBusy] = [false, false];
+let [isStale, isBusy, leastPause] = [false, false, 100];
 
 /** Refreshes at once, or after the refresh under way and a pause. */
 export async function changed() {
@@ -115,13 +121,17 @@ export async function changed() {
     const start = performance.now();
     await refresh();
     // On a busy site, a page takes no more than a fifth of the time of whatever serves it.
-    await new Promise((resolve) => setTimeout(resolve, Math.max(100, 4 * (performance.now() - start))));
+    await new Promise((resolve) => setTimeout(resolve, Math.max(leastPause, 4 * (performance.now() - start))));
   }
   isBusy = false;
 }
 
 export function keepPageCurrent() {
   const { live, every } = find("#main", HTMLElement).dataset;
-  if (live !== undefined) follow(live, changed);
+  if (live !== undefined) {
+    // A list that hears of a whole site would be too restless to read.
+    leastPause = 1000;
+    follow(live, changed);
+  }
   if (every) setInterval(() => document.hidden || changed(), Number(every) * 1000);
 }

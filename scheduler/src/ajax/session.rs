@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::http::header::{AsHeaderName, CONTENT_TYPE, HOST, LOCATION, ORIGIN, REFERER, SET_COOKIE};
+use axum::http::header::{AsHeaderName, CONTENT_TYPE, LOCATION, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
@@ -55,19 +55,10 @@ impl Visit {
         self.is_post() && self.has_content_type("multipart/form-data")
     }
 
-    /// Browsers send these headers, and Azkaban's clients do not.
-    fn is_cross_site(&self) -> bool {
-        let is_ours = |origin: &str| origin.split('/').nth(2).is_some_and(|host| Some(host) == self.header(HOST));
-        match self.header("sec-fetch-site") {
-            Some(site) => site != "same-origin",
-            // Over plain HTTP they send no more than these, and for a GET only the second.
-            None => self.header(ORIGIN).or(self.header(REFERER)).is_some_and(|origin| !is_ours(origin)),
-        }
-    }
-
     /// The session ids that it bears, the parameter first, each with whether another site may have had it sent.
     fn sessions(&self) -> Vec<(&str, bool)> {
-        let cookie = credentials::cookie(&self.head.headers, COOKIE).map(|id| (id, self.is_cross_site()));
+        let cookie = credentials::cookie(&self.head.headers, COOKIE)
+            .map(|id| (id, credentials::is_cross_site(&self.head.headers)));
         self.params.filled(PARAMETER).map(|id| (id, false)).into_iter().chain(cookie).collect()
     }
 
@@ -103,7 +94,7 @@ impl Visit {
         let is_tls = self.operations.front.is_https;
         let (secure, gone) = (if is_tls { "; Secure" } else { "" }, if id.is_empty() { "; Max-Age=0" } else { "" });
         let cookie = format!("{COOKIE}={id}; Path=/; HttpOnly; SameSite=Strict{secure}{gone}");
-        (!self.is_cross_site()).then_some((SET_COOKIE, cookie))
+        (!credentials::is_cross_site(&self.head.headers)).then_some((SET_COOKIE, cookie))
     }
 
     pub async fn log_in(&self) -> Result<Response> {

@@ -47,13 +47,14 @@ pub fn csrf_token(session: &str) -> String {
     hex::encode(Sha256::digest(format!("csrf {session}")))
 }
 
-/// Whether a browser sent the request for another site's page. Other clients send neither header.
+/// Whether a browser sent the request for another site's page. Other clients send none of these headers.
 pub fn is_cross_site(headers: &HeaderMap) -> bool {
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let is_ours = |origin: &str| origin.split_once("://").is_some_and(|(_, host)| Some(host) == header("host"));
+    let is_ours = |origin: &str| origin.split('/').nth(2).is_some_and(|host| Some(host) == header("host"));
     match header("sec-fetch-site") {
         Some(site) => site != "same-origin",
-        None => header("origin").is_some_and(|origin| !is_ours(origin)),
+        // Over plain HTTP they send no more than these, and for a GET only the second.
+        None => header("origin").or(header("referer")).is_some_and(|origin| !is_ours(origin)),
     }
 }
 

@@ -22,7 +22,7 @@ mod workers;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::http::{Method, Uri};
+use axum::http::{HeaderMap, Method, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
 
@@ -115,8 +115,8 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
     let router = router
         .route("/api/v1/openapi.json", get(async move || Json(api)))
         .merge(crate::web::router(&operations))
-        .fallback(async |method: Method, uri: Uri| {
-            Error::NotFound(format!("there is nothing at {method} {}", uri.path()))
+        .fallback(async |method: Method, uri: Uri, headers: HeaderMap| {
+            crate::web::refuse(&headers, Error::NotFound(format!("there is nothing at {method} {}", uri.path())))
         })
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Error::WrongMethod(format!("{} does not take {method}", uri.path()))

@@ -76,7 +76,7 @@ impl User {
     }
 
     /// `deed` continues "only an administrator of the site may".
-    pub(super) fn require_admin(&self, deed: &str) -> Result<()> {
+    pub fn require_admin(&self, deed: &str) -> Result<()> {
         let refusal = || Error::Forbidden(Permission::Admin, format!("only an administrator of the site may {deed}"));
         if self.is_admin() { Ok(()) } else { Err(refusal()) }
     }

@@ -20,6 +20,14 @@ impl Operations {
         &self.zone
     }
 
+    pub fn zone_name(&self) -> &str {
+        self.zone.iana_name().unwrap_or("UTC")
+    }
+
+    pub fn is_solo(&self) -> bool {
+        self.is_solo
+    }
+
     /// For health checks, which do not log in.
     pub async fn worker_states(&self) -> Result<Vec<(WorkerId, WorkerState)>> {
         Ok(store::workers::records(&self.db, None).await?.into_iter().map(|worker| (worker.id, worker.state)).collect())

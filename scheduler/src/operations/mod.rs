@@ -15,13 +15,11 @@ mod grants;
 mod leader;
 mod logs;
 mod lookups;
-#[allow(dead_code)]
 pub mod overview;
 mod passwords;
 mod projects;
 mod queue;
 mod reading;
-#[allow(dead_code)]
 pub mod recent;
 mod repeat;
 mod rerun;

@@ -35,7 +35,6 @@ pub struct Overview {
 }
 
 pub struct Endings {
-    pub from: Timestamp,
     pub succeeded: i64,
     pub failed: i64,
 }
@@ -131,7 +130,7 @@ impl Operations {
         });
         let endings = endings.into_iter().take(STEPS as usize);
         Ok(Overview {
-            endings: endings.map(|(from, succeeded, failed)| Endings { from: from.0, succeeded, failed }).collect(),
+            endings: endings.map(|(succeeded, failed)| Endings { succeeded, failed }).collect(),
             causes: by_cause(open),
             fixed,
             is_cut_short,

@@ -14,11 +14,9 @@ pub mod grants;
 pub mod log_chunks;
 pub mod login_failures;
 pub mod occurrences;
-#[allow(dead_code)]
 pub mod overview;
 pub mod projects;
 pub mod queue;
-#[allow(dead_code)]
 pub mod recent;
 pub mod requests;
 pub mod retries;
@@ -46,6 +44,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
+
+pub use self::values::Time;
 
 /// The channel of notifications between schedulers.
 pub const CHANNEL: &str = "weir";

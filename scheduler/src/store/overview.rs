@@ -11,19 +11,19 @@ use super::values::{Time, from_json, status};
 /// A schedule that fires every second and is paused must not make the page slow.
 const MOST_FIRINGS: i64 = 5_000;
 
-/// For each `step` from `since` in which runs ended: its start, and how many succeeded and how many did not.
+/// For each `step` from `since`: how many runs succeeded in it, and how many ended otherwise.
 pub async fn endings(
     db: impl PgExecutor<'_>,
     projects: Option<&[i32]>,
     since: Timestamp,
     step: SignedDuration,
-) -> Result<Vec<(Time, i64, i64)>> {
+) -> Result<Vec<(i64, i64)>> {
     let rows = sqlx::query_as(
-        "SELECT start, good, bad FROM generate_series($2, now(), $3 * interval '1 second') AS start, LATERAL (
+        "SELECT good, bad FROM generate_series($2, now(), $3 * interval '1 second') AS start, LATERAL (
              SELECT count(*) FILTER (WHERE status = 'SUCCEEDED') AS good, count(*) FILTER (WHERE status <> 'SUCCEEDED') AS bad
              FROM runs WHERE ended_at >= start AND ended_at < start + $3 * interval '1 second'
                  AND ($1::integer[] IS NULL OR project_id = ANY ($1))
-         ) AS counts",
+         ) AS counts ORDER BY start",
     );
     rows.bind(projects).bind(Time(since)).bind(step.as_secs()).persistent(false).fetch_all(db).await
 }

@@ -55,6 +55,11 @@ pub fn new_backfill(project: impl Display, flow: impl Display) -> String {
     of_flow("/backfill", project, flow)
 }
 
+/// The backfill form, set to the schedule's latest firings that made no run.
+pub fn catch_up(project: impl Display, flow: impl Display, schedule: impl Display) -> String {
+    format!("{}&schedule={schedule}&missed", new_backfill(project, flow))
+}
+
 pub fn project_api(project: impl Display) -> String {
     format!("/api/v1/projects/{}", encode(project))
 }

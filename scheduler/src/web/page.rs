@@ -1,5 +1,6 @@
 //! What every page has: who asks, the frame around its content, and the page that an error becomes.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use askama::Template;
@@ -8,6 +9,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 use serde::de::DeserializeOwned;
+use weir_shared::access::Permission;
 
 use crate::operations::{Error, Operations, User};
 
@@ -50,6 +52,14 @@ impl Visit {
 }
 
 impl Frame {
+    pub fn may(&self, permission: Permission, project_id: impl Borrow<i32>) -> bool {
+        self.visit.user.may(permission, *project_id.borrow())
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.visit.user.is_admin()
+    }
+
     pub fn sections(&self) -> [(&'static str, &'static str, bool); 6] {
         [
             (Section::Home, "Home", "/"),
@@ -71,19 +81,31 @@ impl<S: Sync> FromRequestParts<S> for Visit {
     }
 }
 
-/// A page's parameters. Those that it does not know are ignored.
+/// A page's parameters. Those that it does not know are ignored, and so is a form's field that was left empty.
 pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        let query = axum::extract::Query::try_from_uri(&parts.uri).map_err(|rejection| {
-            let text = rejection.body_text();
-            Error::Invalid(format!("the address is not right: {}", text.split_once(": ").map_or(&*text, |it| it.1)))
-        })?;
-        Ok(Self(query.0))
+        let filled = parts
+            .uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter(|pair| !matches!(pair.split_once('='), Some((_, ""))));
+        let filled = Vec::from_iter(filled).join("&");
+        let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(filled.as_bytes()));
+        let query = serde_path_to_error::deserialize(pairs);
+        Ok(Self(query.map_err(|error| Error::Invalid(format!("the address is not right: {error}")))?))
     }
+}
+
+/// Takes a list that was asked for with room for one more, and says whether it goes on.
+pub fn cut<T>(list: &mut Vec<T>, length: u32) -> bool {
+    let goes_on = list.len() > length as usize;
+    list.truncate(length as usize);
+    goes_on
 }
 
 pub fn render(template: impl Template) -> Page {
@@ -129,25 +151,29 @@ struct ErrorPage {
 }
 
 #[derive(Template)]
-#[template(path = "outage.html")]
-struct Outage {
-    message: String,
+#[template(path = "bare_error.html")]
+struct BareErrorPage {
+    failure: Failure,
 }
 
 impl Failure {
-    /// For when it cannot be told who asks. The login page would make a client log in again for nothing.
-    pub(super) fn bare_page(self) -> Response {
-        (self.status, render(Outage { message: self.message })).into_response()
-    }
-
-    pub(super) fn page(self, visit: &Visit) -> Response {
-        let title = match self.status {
+    fn title(&self) -> &'static str {
+        match self.status {
             StatusCode::FORBIDDEN => "You do not have access",
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::SERVICE_UNAVAILABLE => "Weir is not available",
             status if status.is_client_error() => "This cannot be shown",
             _ => "Something went wrong",
-        };
-        (self.status, render(ErrorPage { frame: visit.frame(Section::Other, title), failure: self })).into_response()
+        }
+    }
+
+    pub(super) fn page(self, visit: &Visit) -> Response {
+        let frame = visit.frame(Section::Other, self.title());
+        (self.status, render(ErrorPage { frame, failure: self })).into_response()
+    }
+
+    /// For when it is not known who asks.
+    pub(super) fn bare_page(self) -> Response {
+        (self.status, render(BareErrorPage { failure: self })).into_response()
     }
 }

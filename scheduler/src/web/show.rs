@@ -1,13 +1,16 @@
-//! Small pieces of markup that many pages use. None of them holds a user's text.
+//! Small pieces of markup that many pages use. No `Markup` holds a user's text.
 
 use std::borrow::Borrow;
 use std::fmt::{self, Display};
 
 use askama::filters::HtmlSafe;
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use weir_shared::status::Status;
 
-pub struct Markup(String);
+use crate::store::Time;
+
+pub struct Markup(pub(super) String);
 
 impl HtmlSafe for Markup {}
 
@@ -75,9 +78,15 @@ impl Moment for Timestamp {
     }
 }
 
-impl Moment for Option<Timestamp> {
+impl Moment for Time {
     fn moment(&self) -> Option<Timestamp> {
-        *self
+        Some(self.0)
+    }
+}
+
+impl<T: Moment> Moment for Option<T> {
+    fn moment(&self) -> Option<Timestamp> {
+        self.as_ref()?.moment()
     }
 }
 
@@ -133,6 +142,17 @@ pub fn duration(length: impl Borrow<SignedDuration>) -> String {
         seconds @ ..86400 => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
         seconds => format!("{}d {}h", seconds / 86400, seconds / 3600 % 24),
     }
+}
+
+/// A logical time, which means something only in its own zone. Midnight is left out.
+pub fn logical(at: impl Moment, zone: impl AsRef<str>) -> String {
+    let zone = weir_shared::keys::zone(zone.as_ref()).unwrap_or(TimeZone::UTC);
+    let clock = zone.to_datetime(at.moment().unwrap_or_default());
+    clock.strftime("%Y-%m-%d %H:%M").to_string().trim_end_matches(" 00:00").into()
+}
+
+pub fn bytes(size: impl Borrow<u64>) -> String {
+    bytesize::ByteSize(*size.borrow()).display().iec().to_string()
 }
 
 /// "1 run" or "2 runs".

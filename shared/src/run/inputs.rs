@@ -16,7 +16,7 @@ const FIRST_EXPONENTIAL_BACKOFF: SignedDuration = SignedDuration::from_secs(1);
 const LONGEST_EXPONENTIAL_BACKOFF: SignedDuration = SignedDuration::from_hours(1);
 
 /// Keys that describe a node's place in its flow. An embedding node does not hand them to the jobs inside it.
-pub(super) fn is_structural(key: &str) -> bool {
+pub fn is_structural(key: &str) -> bool {
     matches!(key, "type" | "flow.name" | "dependencies" | "condition" | "root.node")
 }
 

@@ -21,6 +21,7 @@ mod state;
 pub(crate) mod tests;
 mod waits;
 
+pub use inputs::is_structural;
 pub use needs::{Labels, NeedId, Needs};
 pub use notices::{
     CALLBACK_PREFIX, CALLBACKS_PER_EVENT, Callback, MailList, callback_events, edit_of, may_have_callbacks, recipients,
