@@ -12,6 +12,8 @@ CREATE TABLE schedules (
     -- It comes from the flow's own `trigger`, and follows each upload.
     is_from_trigger boolean NOT NULL,
     is_paused boolean NOT NULL DEFAULT false,
+    -- The firing whose missed deadline has alerted during this pause.
+    pause_told_for timestamptz,
     -- Moved on in the transaction that records the firing. Null once there are no more.
     next_due timestamptz
 );
@@ -36,10 +38,11 @@ CREATE TABLE deadlines (
     due_at timestamptz NOT NULL,
     deadline timestamptz NOT NULL,
     -- JSON.
-    rule bytea NOT NULL
+    rule bytea NOT NULL,
+    has_run boolean NOT NULL
 );
 CREATE INDEX deadlines_by_time ON deadlines (deadline);
-CREATE INDEX deadlines_of_schedules ON deadlines (schedule_id);
+CREATE INDEX deadlines_of_schedules ON deadlines (schedule_id, has_run, deadline);
 
 CREATE TABLE backfills (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -45,10 +45,18 @@ pub struct MailChoices {
     /// Send no mail at the first failure, only when the run ends
     #[arg(long)]
     no_first_failure_mail: bool,
+    /// Who is told of a missed SLA [default: who is told of a failure]
+    #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
+    sla_emails: Vec<String>,
 }
 
 impl MailChoices {
+    pub fn sla_emails(&self) -> Vec<String> {
+        without_blanks(self.sla_emails.clone())
+    }
+
     pub fn apply(self, options: &mut RunOptions) {
+        options.slas.iter_mut().for_each(|rule| rule.emails = self.sla_emails());
         options.failure_emails = self.failure_emails.map(without_blanks);
         options.success_emails = self.success_emails.map(without_blanks);
         options.notify_first_failure = self.no_first_failure_mail.then_some(false);

@@ -24,7 +24,11 @@ CHANGES = ("run.failed", "run.killed", "sla.missed")
 def alert(event: dict[str, Any]) -> None:
     data = event["data"]
     cause = data.get("detail") or data.get("description")
-    print(f"{event['time']} {event['type']} {data['project']}/{data['flow']} run {data['run']}: {cause}", flush=True)
+    # A deadline can be missed with no run.
+    where = "".join(f" {key} {data[key]}" for key in ("run", "job") if data[key] is not None)
+    # An SLA says whether its miss is meant to wake anyone.
+    if data.get("alerts", True):
+        print(f"{event['time']} {event['type']} {data['project']}/{data['flow']}{where}: {cause}", flush=True)
 
 
 def consume(url: str, exchange: str, queue: str, project: str, handled: dict[str, int]) -> None:

@@ -3,17 +3,20 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use strum::VariantNames;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::api::WorkerState;
 use crate::ids::{RunId, WorkerId};
-use crate::occurrence::{Firing, SlaMissed};
+use crate::occurrence::{Firing, FiringOutcome, JobEdited, SlaMissed};
 use crate::status::Status;
 
 /// Two names and the words before them must fit in the 255 bytes of a routing key.
 const LONGEST_WORD: usize = 100;
-const KINDS: [&str; 5] = ["run", "job", "worker", "firing", "sla"];
+const NOTE: &str = "note";
+const MISSED: &str = "missed";
+const JOB_EDITED: &str = "job-edited";
 
 /// One change, in the JSON format of CloudEvents 1.0.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -49,6 +52,12 @@ pub enum Change {
         flow: String,
         #[serde(flatten)]
         missed: SlaMissed,
+    },
+    Project {
+        project: String,
+        flow: String,
+        #[serde(flatten)]
+        edited: JobEdited,
     },
 }
 
@@ -110,12 +119,13 @@ impl Change {
     pub fn name(&self) -> String {
         match self {
             Self::Run(RunChange { job, status, .. }) => {
-                let status = status.map_or("note", <&str>::from).to_ascii_lowercase().replace('_', "-");
+                let status = change_word(status.map_or(NOTE, <&str>::from));
                 format!("{}.{status}", if job.is_some() { "job" } else { "run" })
             }
             Self::Worker(change) => format!("worker.{}", change.state),
             Self::Firing { firing, .. } => format!("firing.{}", firing.outcome),
-            Self::Sla { .. } => "sla.missed".into(),
+            Self::Sla { .. } => format!("sla.{MISSED}"),
+            Self::Project { .. } => format!("project.{JOB_EDITED}"),
         }
     }
 
@@ -128,6 +138,7 @@ impl Change {
             Self::Worker(change) => format!("workers/{}", change.worker),
             Self::Firing { firing, .. } => format!("schedules/{}", firing.schedule),
             Self::Sla { project, flow, .. } => format!("projects/{project}/flows/{flow}"),
+            Self::Project { project, flow, edited } => format!("projects/{project}/flows/{flow}/jobs/{}", edited.job),
         }
     }
 
@@ -135,7 +146,8 @@ impl Change {
         match self {
             Self::Run(RunChange { project, flow, .. })
             | Self::Firing { project, flow, .. }
-            | Self::Sla { project, flow, .. } => Some((project, flow)),
+            | Self::Sla { project, flow, .. }
+            | Self::Project { project, flow, .. } => Some((project, flow)),
             Self::Worker(_) => None,
         }
     }
@@ -145,7 +157,7 @@ impl Change {
             Self::Run(change) => Some(change.run),
             Self::Firing { firing, .. } => firing.run,
             Self::Sla { missed, .. } => missed.run,
-            Self::Worker(_) => None,
+            Self::Worker(_) | Self::Project { .. } => None,
         }
     }
 
@@ -156,6 +168,24 @@ impl Change {
             None => self.name(),
         }
     }
+}
+
+fn change_word(status: &str) -> String {
+    status.to_ascii_lowercase().replace('_', "-")
+}
+
+/// Each kind, with its changes.
+fn kinds() -> [(&'static str, Vec<String>); 6] {
+    let statuses = [Status::VARIANTS, &[NOTE]].concat();
+    [
+        ("run", &statuses[..]),
+        ("job", &statuses[..]),
+        ("worker", WorkerState::VARIANTS),
+        ("firing", FiringOutcome::VARIANTS),
+        ("sla", &[MISSED][..]),
+        ("project", &[JOB_EDITED][..]),
+    ]
+    .map(|(kind, changes)| (kind, changes.iter().copied().map(change_word).collect()))
 }
 
 /// A name as one word of a routing key. Different names give different words.
@@ -186,9 +216,17 @@ pub struct Filter {
 impl Filter {
     /// Reads a comma list for [`Self::types`].
     pub fn read_types(list: &str) -> Result<Vec<String>, String> {
-        let read = |name: &str| match name.split('.').collect::<Vec<_>>()[..] {
-            [kind] | [kind, _] if KINDS.contains(&kind) => Ok(name.to_owned()),
-            _ => Err(format!("{name:?} is not a type; write one of {}, or as in `run.failed`", KINDS.join(", "))),
+        let kinds = kinds();
+        let read = |name: &str| {
+            let (kind, change) = name.split_once('.').map_or((name, None), |(kind, change)| (kind, Some(change)));
+            let Some((_, changes)) = kinds.iter().find(|(known, _)| *known == kind) else {
+                let kinds = kinds.each_ref().map(|(kind, _)| *kind).join(", ");
+                return Err(format!("{name:?} is not a type; write one of {kinds}, or as in `run.failed`"));
+            };
+            if change.is_some_and(|change| changes.iter().all(|known| known != change)) {
+                return Err(format!("{name:?} is not a type; after `{kind}.` write one of {}", changes.join(", ")));
+            }
+            Ok(name.to_owned())
         };
         list.split(',').map(str::trim).map(read).collect()
     }
@@ -209,7 +247,6 @@ impl Filter {
 mod tests {
     use super::*;
     use crate::ids::ScheduleId;
-    use crate::occurrence::FiringOutcome;
 
     fn run_change(project: &str, flow: &str, status: Status) -> Change {
         Change::Run(RunChange {
@@ -245,7 +282,14 @@ mod tests {
         };
         assert!(admits("run", Status::Failed) && admits("job, run.failed", Status::Failed));
         assert!(!admits("run.failed", Status::FailedFinishing) && !admits("job", Status::Failed));
-        assert!(Filter::read_types("runs").is_err());
+    }
+
+    #[test]
+    fn a_type_that_no_event_has_is_refused_with_the_choices() {
+        for (name, choice) in [("runs", "worker"), ("run.faild", "failed-finishing"), ("worker.failed", "disk-full")] {
+            assert!(Filter::read_types(name).unwrap_err().contains(choice), "{name}");
+        }
+        assert!(["run.", "run.FAILED", "run.failed.p", ""].iter().all(|name| Filter::read_types(name).is_err()));
     }
 
     #[test]
@@ -255,12 +299,15 @@ mod tests {
         let firing = Firing { schedule: ScheduleId(1), due_at: at, count: 1, outcome, run, reason: None };
         let description = "late".into();
         let missed = SlaMissed { run, schedule: None, job: None, time: at, description, alerts: true, emails: vec![] };
+        let edited = JobEdited { job: "j".into(), user: "u".into(), version: 2, earlier_version: 1, keys: vec![] };
         for change in [
+            Change::Project { project: project.clone(), flow: flow.clone(), edited },
             run_change("p", "f", Status::Failed),
             Change::Worker(WorkerChange { worker: WorkerId(1), name: "w".into(), state: WorkerState::Lost, starts: 2 }),
             Change::Firing { project: project.clone(), flow: flow.clone(), firing },
             Change::Sla { project, flow, missed },
         ] {
+            assert_eq!(Filter::read_types(&change.name()), Ok(vec![change.name()]));
             let event = CloudEvent::new(Uuid::nil(), 1, at, change);
             assert_eq!(serde_json::from_str::<CloudEvent>(&serde_json::to_string(&event).unwrap()).unwrap(), event);
         }

@@ -21,6 +21,7 @@ pub struct Occurrence {
 pub enum What {
     Firing(Firing),
     SlaMissed(SlaMissed),
+    JobEdited(JobEdited),
 }
 
 /// One due time of a schedule, and what came of it.
@@ -37,7 +38,19 @@ pub struct Firing {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum FiringOutcome {
@@ -66,8 +79,34 @@ pub struct SlaMissed {
     pub time: Timestamp,
     /// What was missed, in words, such as "it did not succeed within 1h 30m".
     pub description: String,
-    /// Whether the rule asks for an alert. One that only kills makes an event and no mail or webhook.
+    /// False for a rule that only kills, and for a pause that has alerted already. Such a miss is only an event.
     pub alerts: bool,
     /// The rule's addresses. With none, the flow's failure addresses are meant.
     pub emails: Vec<String>,
+}
+
+impl SlaMissed {
+    /// With the job, if the rule is on one.
+    pub fn describe(&self) -> String {
+        self.job.as_ref().map_or_else(|| self.description.clone(), |job| format!("job `{job}`: {}", self.description))
+    }
+}
+
+/// An edit of a project's job. The values are left out: they are in the two versions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct JobEdited {
+    pub job: String,
+    pub user: String,
+    /// The version that the edit made.
+    pub version: i32,
+    /// The one that was live until then.
+    pub earlier_version: i32,
+    /// Those that were set, changed or unset.
+    pub keys: Vec<String>,
+}
+
+impl JobEdited {
+    pub fn describe(&self) -> String {
+        format!("{} changed {}, making version {}", self.user, self.keys.join(", "), self.version)
+    }
 }

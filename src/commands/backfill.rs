@@ -5,6 +5,7 @@ use weir_shared::run::{PRIORITY_PARAM, RunOptions};
 use weir_shared::schedule::{BackfillDate, BackfillRequest, BackfillStatus, BackfillView};
 
 use super::start::FlowName;
+use crate::alerting::MailChoices;
 use crate::client::{Client, Server};
 use crate::display::{self, plain, time_in};
 use crate::exit;
@@ -79,6 +80,8 @@ struct Start {
     wait: bool,
     #[command(flatten)]
     choices: RunChoices,
+    #[command(flatten)]
+    mail: MailChoices,
 }
 
 pub fn main(args: Args) -> Result<()> {
@@ -89,16 +92,18 @@ pub fn main(args: Args) -> Result<()> {
         Command::Cancel(Existing { id, wait }) => (client.post(&format!("backfills/{id}/cancel"), &json!({}))?, wait),
         Command::Retry(Existing { id, wait }) => (client.post(&format!("backfills/{id}/retry"), &json!({}))?, wait),
         Command::Start(start) => {
-            let Start { flow, from, to, cron, schedule, zone, parallel, priority, preview, wait, choices } = *start;
+            let Start { flow, from, to, cron, schedule, zone, parallel, priority, preview, wait, choices, mail } =
+                *start;
             let mut options = RunOptions::from(choices);
             options.params.extend(priority.map(|priority| (PRIORITY_PARAM.into(), priority.to_string())));
+            mail.apply(&mut options);
             let request = BackfillRequest { from, to, cron, schedule, zone, parallel, options, preview };
             (client.post(&format!("{}/backfills", flow.path(&client)?), &request)?, wait)
         }
     };
     backfill.warnings.iter().for_each(display::warning);
     let (client, mut shown) = (client.patient(), String::new());
-    while let Some(id) = backfill.id.filter(|_| wait && backfill.status == BackfillStatus::Running) {
+    while let Some(id) = backfill.id.filter(|_| wait && backfill.status.is_under_way()) {
         if !args.json && std::mem::replace(&mut shown, headline(&backfill)) != shown {
             display::line(&shown)?;
         }

@@ -23,7 +23,7 @@ pub struct Args {
     /// Only this run's
     #[arg(long, value_name = "ID")]
     run: Option<RunId>,
-    /// Only these kinds (run, job, worker, firing, sla) or changes, as in run.failed,sla
+    /// Only these kinds (run, job, worker, firing, sla, project) or changes, as in run.failed,sla
     #[arg(long = "type", value_name = "TYPES")]
     types: Option<String>,
     /// Print CloudEvents: one array, or with --follow one event on each line
@@ -68,10 +68,11 @@ pub fn main(args: &Args) -> Result<()> {
 
 fn describe(event: &CloudEvent) -> String {
     let detail = match &event.data {
-        Change::Run(change) => change.detail.as_ref(),
-        Change::Worker(change) => Some(&change.name),
-        Change::Firing { firing, .. } => firing.reason.as_ref(),
-        Change::Sla { missed, .. } => Some(&missed.description),
+        Change::Run(change) => change.detail.clone(),
+        Change::Worker(change) => Some(change.name.clone()),
+        Change::Firing { firing, .. } => firing.reason.clone(),
+        Change::Sla { missed, .. } => Some(missed.describe()),
+        Change::Project { edited, .. } => Some(edited.describe()),
     };
     let mut line = format!("{} {} {}", event.id, display::local_time(event.time), event.data.name());
     line.extend(event.data.project_and_flow().map(|(project, flow)| format!(" {project}/{flow}")));

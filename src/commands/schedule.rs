@@ -115,7 +115,7 @@ impl From<Definition> for ScheduleDefinition {
     fn from(
         Definition { when: When { cron, every, at }, zone, start, end, catch_up, done_by, run }: Definition,
     ) -> Self {
-        let emails = run.sla_emails.clone();
+        let emails = run.mail.sla_emails();
         let mut options = weir_shared::run::RunOptions::from(run);
         options.slas.extend(done_by.map(|by| SlaRule {
             job: None,
@@ -216,6 +216,13 @@ fn show(client: &Client, id: ScheduleId, limit: u32, json: bool) -> Result<()> {
     definition.end.iter().try_for_each(|end| display::line(plain(&format!("  until {end}"))))?;
     definition.options.params.iter().try_for_each(|(key, value)| display::line(plain(&format!("  {key}={value}"))))?;
     definition.options.slas.iter().try_for_each(|rule| display::line(plain(&format!("  SLA: {rule}"))))?;
+    for (outcome, list) in
+        [("failure", &definition.options.failure_emails), ("success", &definition.options.success_emails)]
+    {
+        let Some(list) = list else { continue };
+        let told = if list.is_empty() { "nobody".into() } else { list.join(", ") };
+        display::line(plain(&format!("  {outcome} mail: {told}")))?;
+    }
     upcoming(&schedule)?;
     let row = |firing: Firing| {
         let more = if firing.count > 1 { format!(" and {} more", firing.count - 1) } else { String::new() };

@@ -65,10 +65,7 @@ pub struct ServerRunChoices {
     #[arg(long, value_name = "ID")]
     worker: Option<WorkerId>,
     #[command(flatten)]
-    mail: MailChoices,
-    /// Who is told of a missed SLA [default: the flow's failure addresses]
-    #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
-    pub sla_emails: Vec<String>,
+    pub mail: MailChoices,
 }
 
 impl From<ServerRunChoices> for RunOptions {
@@ -77,7 +74,6 @@ impl From<ServerRunChoices> for RunOptions {
             Self { concurrency: args.concurrency, pipeline_level: args.pipeline_level, ..args.choices.into() };
         options.params.extend(args.priority.map(|priority| (PRIORITY_PARAM.into(), priority.to_string())));
         options.params.extend(args.worker.map(|worker| (WORKER_PARAM.into(), worker.to_string())));
-        options.slas.iter_mut().for_each(|rule| rule.emails.clone_from(&args.sla_emails));
         args.mail.apply(&mut options);
         options
     }

@@ -5,7 +5,7 @@ use hmac::{Hmac, KeyInit, Mac};
 
 use crate::harness::*;
 
-fn fleet(flags: &[&str]) -> Site {
+pub fn fleet(flags: &[&str]) -> Site {
     let mut site = Site::on_shared_services();
     site.add_scheduler(flags);
     site.add_worker(&[]);
@@ -14,7 +14,7 @@ fn fleet(flags: &[&str]) -> Site {
 
 /// Oldest first, once there are `count` and none is pending.
 #[track_caller]
-fn settled(site: &Site, count: usize) -> Vec<Value> {
+pub fn settled(site: &Site, count: usize) -> Vec<Value> {
     let records = wait_for(&format!("{count} deliveries to end"), || {
         let records = site.get("deliveries?limit=100").as_array().unwrap().clone();
         (records.len() >= count && records.iter().all(|record| record["state"] != "pending")).then_some(records)
@@ -114,28 +114,47 @@ fn with_no_mail_server_the_record_says_so_and_the_mail_can_be_sent_later() {
 }
 
 #[test]
-fn missed_firings_share_a_mail_and_an_sla_mails_its_own_list_if_it_alerts() {
+fn an_edit_of_a_project_is_mailed_and_no_edit_shows_a_password() {
     let smtp = Receiver::smtp();
     let site = fleet(&["--smtp-url", &smtp.url]);
-    site.upload(&Project::new().config("failure.emails", "ops@example.com").quick("a"));
-    let firing = |day, outcome| json!({"firing": {"schedule": 4, "due_at": format!("2030-01-0{day}T00:00:00Z"), "count": 1, "outcome": outcome}});
-    let sla = |alerts| {
-        let (time, emails) = ("2030-01-01T00:00:00Z", ["boss@example.com"]);
-        json!({"sla_missed": {"job": "a", "time": time, "description": "it was late", "alerts": alerts, "emails": emails}})
-    };
-    let rows = [firing(1, "missed"), firing(2, "missed"), firing(3, "overlap"), sla(false), sla(true)].map(|what| {
-        let occurrence =
-            json!({"project_id": 1, "project": "p", "flow": "main", "at": "2030-01-04T00:00:00Z", "what": what});
-        format!("('{}')", json!({"flow": occurrence}))
-    });
-    site.sql(&format!("INSERT INTO occurrences (body) VALUES {}", rows.join(", ")));
+    let project = Project::new().config("override.emails", "audit@example.com").held("a");
+    let project = project.command("b a", "mysql -phunter22").with("db.password", "hunter22").with("table", "old");
+    site.upload(&project);
+    site.start(json!({}));
+    let edit = |path: &str, change: &Value| site.call("PATCH", &format!("/api/v1/{path}"), change.to_string()).status();
+    let set = json!({"command": "mysql -psesame99 sales", "db.password": "sesame99"});
+    assert_eq!(edit("runs/1/jobs/b", &json!({"properties": set})), 200);
+    smtp.wait_for(1);
+    let job = "projects/p/flows/main/jobs/b";
+    assert_eq!(edit(job, &json!({"unset": ["unknown"]})), 400);
+    assert_eq!(edit(job, &json!({"set": {"table": "old"}})), 200);
+    assert_eq!(edit(job, &json!({"set": set, "unset": ["table"]})), 200);
 
     settled(&site, 2);
-    let [missed, late] = &smtp.all()[..] else { panic!("{:?}", smtp.all()) };
-    assert_eq!([&missed.recipient, &missed.subject], ["ops@example.com", "Missed Azkaban Schedule Notification"]);
-    assert_eq!([1, 2, 3].map(|day| missed.text.contains(&format!("no run for 2030-01-0{day}"))), [true, true, false]);
-    assert_eq!([&late.recipient, &late.subject], ["boss@example.com", "SLA violation for main:a on weir"]);
-    site.cli("events --type firing.overlap,sla").exits(0).says("schedules/4").says("it was late");
+    let mails = smtp.all();
+    for mail in &mails {
+        assert_eq!([&mail.recipient, &mail.subject], ["audit@example.com", "[Project Property Overridden Alert]"]);
+        assert_has(&mail.text, "command: mysql -p******** -> mysql -p******** sales");
+    }
+    assert_has(&mails[1].text, "In job 'b', admin changed command, db.password, table, making version 2.");
+    assert_has(&mails[1].text, "table: old -> (not set)");
+    let events = site.cli("events --type project.job-edited --json").exits(0);
+    assert_eq!(events.json()[0]["subject"], "projects/p/flows/main/jobs/b");
+    let shown = format!("{mails:?}{}", events.out);
+    assert!(!shown.contains("hunter22") && !shown.contains("sesame99"), "{shown}");
+}
+
+#[test]
+fn every_list_is_checked_by_one_rule_and_none_can_show_a_password() {
+    let site = fleet(&[]);
+    site.upload(&failing());
+    for flag in ["--failure-emails", "--success-emails", "--sla-emails"] {
+        site.cli(&format!("start p --sla finish:1h {flag} me@")).exits(2).complains("\"me@\" is not a mail address");
+    }
+    let list = "${db.password}@example.com,${team}";
+    site.cli(&format!("start p -p team=a@example.com --sla succeed:1h --sla-emails {list} --wait")).exits(1);
+    let recipients = Vec::from_iter(settled(&site, 2).iter().map(|record| record["recipient"].clone()));
+    assert_eq!(recipients, ["${db.password}@example.com", "a@example.com"]);
 }
 
 #[test]

@@ -104,6 +104,7 @@ fn solo_streams_its_events_with_filters_and_from_any_place() {
     assert_eq!(Vec::from_iter(data.map(|event| serde_json::from_str::<Value>(event).unwrap())), feed[2..]);
     site.cli("events --after 999").exits(2).complains("the latest event");
     site.cli("events --type runs").exits(2).complains("run.failed");
+    site.cli("events --type run.faild").exits(2).complains("failed-finishing");
 }
 
 #[test]

@@ -1,21 +1,21 @@
-//! Schedules, backfills and SLAs.
+//! Schedules, triggers and SLAs.
 
 use jiff::Timestamp;
 
 use crate::harness::*;
 
-fn add(site: &Site, definition: Value) -> i64 {
+pub fn add(site: &Site, definition: Value) -> i64 {
     let answer = site.call("POST", "/api/v1/projects/p/flows/main/schedules", definition.to_string());
     answer.body()["id"].as_i64().unwrap_or_else(|| panic!("{answer:?}"))
 }
 
 /// Oldest first.
-fn firings(site: &Site, schedule: i64) -> Vec<Value> {
+pub fn firings(site: &Site, schedule: i64) -> Vec<Value> {
     site.get(&format!("schedules/{schedule}/firings?limit=1000")).as_array().unwrap().iter().rev().cloned().collect()
 }
 
 #[track_caller]
-fn wait_for_outcome(site: &Site, schedule: i64, outcome: &str) -> Value {
+pub fn wait_for_outcome(site: &Site, schedule: i64, outcome: &str) -> Value {
     wait_for(&format!("a firing that is {outcome}"), || {
         firings(site, schedule).into_iter().find(|firing| firing["outcome"] == outcome)
     })
@@ -59,6 +59,8 @@ fn a_firing_that_makes_no_run_says_why() {
     site.cli("flow lock p main -m repairs").exits(0);
     assert_has(wait_for_outcome(&site, 1, "locked")["reason"].as_str().unwrap(), "repairs");
     site.cli("start p --concurrency ignore").exits(1).complains("repairs");
+    site.cli("schedule add p --every 1h").exits(1).complains("repairs");
+    site.cli("schedule replace 1 --every 1h").exits(1).complains("repairs");
     site.cli("flow unlock p main").exits(0);
 
     let other = scratch();
@@ -69,6 +71,15 @@ fn a_firing_that_makes_no_run_says_why() {
     assert_eq!(site.sql("SELECT count(*) FROM runs"), ["1"]);
 }
 
+/// Stops the server, and makes it as if it had been down since the start of 2021.
+pub fn go_down_for_years(site: &mut Site) {
+    site.stop_server(Signal::SIGTERM);
+    site.sql(
+        "UPDATE schedules SET next_due = '2021-01-01Z', definition = convert_to(jsonb_set(
+             convert_from(definition, 'UTF8')::jsonb, '{start}', '\"2020-06-01\"')::text, 'UTF8')",
+    );
+}
+
 #[test]
 fn after_downtime_each_schedule_follows_its_policy() {
     let (mut site, project) = (Site::fleet(1), Project::new().quick("a"));
@@ -77,45 +88,13 @@ fn after_downtime_each_schedule_follows_its_policy() {
         let options = json!({"concurrency": "ignore"});
         add(&site, json!({"cron": "0 0 0 1 1 ? 2021-2023,2099", "zone": "UTC", "catch_up": policy, "options": options}))
     });
-    site.stop_server(Signal::SIGTERM);
-    // As if it had been down since then.
-    site.sql(
-        "UPDATE schedules SET next_due = '2021-01-01Z', definition = convert_to(jsonb_set(
-             convert_from(definition, 'UTF8')::jsonb, '{start}', '\"2020-06-01\"')::text, 'UTF8')",
-    );
+    go_down_for_years(&mut site);
     site.add_scheduler(&[]);
     let outcomes = ids.map(|id| {
         let records = wait_for("three records", || Some(firings(&site, id)).filter(|records| records.len() == 3));
         records.iter().map(|firing| firing["outcome"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     });
     assert_eq!(outcomes, ["missed missed started", "started started started", "missed missed missed"]);
-}
-
-#[test]
-fn a_backfill_gives_each_date_in_order_and_retries_only_the_failed_one() {
-    let site = Site::fleet(1);
-    let project =
-        Project::new().held("a").command("b a", "echo ${azkaban.flow.start.day} ${weir.date.minus1d.yyyyMMdd}");
-    site.upload(&project);
-    let start = "backfill start p --from 2024-02-29 --to 2024-03-02 --zone Asia/Tokyo";
-    site.cli(&format!("{start} --preview")).exits(0).says("would make 3 runs");
-    site.cli(start).exits(0);
-    for (run, code) in [(1, 0), (2, 1), (3, 0)] {
-        project.wait_for(&format!("start {run} a 0"));
-        assert_eq!(project.starts().len(), run);
-        project.release(&format!("{run} a 0"), code);
-    }
-    site.cli("backfill status 1 --wait").exits(1);
-    site.cli("backfill retry 1").exits(0);
-    project.release("4 a 0", 0);
-    site.cli("backfill status 1 --wait").exits(0);
-    assert_eq!([1, 4, 3].map(|run| site.log(run, "b")), ["29 20240228\n", "01 20240229\n", "02 20240301\n"]);
-
-    site.cli(start).exits(0);
-    project.wait_for("start 5 a 0");
-    site.cli("backfill cancel 2 --wait").exits(1);
-    site.ends(5, "KILLED");
-    assert_eq!(site.sql("SELECT count(*) FROM runs"), ["5"]);
 }
 
 #[test]
@@ -164,20 +143,6 @@ fn another_schedules_success_does_not_meet_a_deadline() {
 }
 
 #[test]
-fn firings_queue_behind_a_backfills_date() {
-    let (site, project) = (Site::fleet(1), Project::new().held("a"));
-    site.upload(&project);
-    site.cli("backfill start p --from 2024-03-01 --to 2024-03-02").exits(0);
-    project.wait_for("start 1 a 0");
-    site.cli("schedule add p --every 1s").exits(0);
-    let records = wait_for("three firings", || Some(firings(&site, 1)).filter(|records| records.len() >= 3));
-    assert!(records.iter().all(|firing| firing["outcome"] == "started"), "{records:#?}");
-    project.release("1 a 0", 0);
-    project.wait_for("start 2 a 0");
-    assert_eq!((&site.run(2)["schedule"], project.starts().len()), (&json!(1), 2));
-}
-
-#[test]
 fn a_replaced_schedule_keeps_its_rhythm_and_an_unknown_worker_is_refused() {
     let site = Site::fleet(0);
     site.upload(&Project::new().quick("a"));
@@ -185,4 +150,52 @@ fn a_replaced_schedule_keeps_its_rhythm_and_an_unknown_worker_is_refused() {
     site.cli("schedule replace 1 --every 1d -p a=b").exits(0);
     assert_eq!(site.get("schedules/1")["definition"]["start"], "2090-01-01T02:00");
     site.cli("schedule add p --every 1d --worker 99").exits(2).complains("worker 99");
+}
+
+#[test]
+fn a_trigger_follows_uploads_and_rollbacks() {
+    let site = Site::fleet(1);
+    let upload = |trigger: Value| {
+        let mut flow = json!({"nodes": [{"name": "a", "type": "noop"}]});
+        if !trigger.is_null() {
+            flow["trigger"] = trigger;
+        }
+        let project = Project::new().file("main.flow", &flow.to_string());
+        site.command(&["upload", &project.path()]).done().exits(0)
+    };
+    let in_year = |year: i32| json!({"schedule": {"type": "cron", "value": format!("0 0 12 1 6 ? {year}")}});
+    let roll_back = |version: i32| {
+        let answer = site.call("POST", "/api/v1/projects/p/rollback", json!({"version": version}).to_string());
+        assert_eq!(answer.status(), 200, "{answer:?}");
+    };
+    // `ID YEAR PAUSED` of each schedule.
+    let schedules = || {
+        let line = |it: &Value| format!("{} {} {}", it["id"], &it["next_due"].as_str().unwrap()[..4], it["is_paused"]);
+        site.get("schedules").as_array().unwrap().iter().map(line).collect::<Vec<_>>().join(", ")
+    };
+
+    upload(in_year(2091));
+    assert_eq!(schedules(), "1 2091 false");
+    site.cli("schedule replace 1 --every 1d").exits(1).complains("comes from the `trigger`");
+    site.cli("schedule remove 1").exits(1).complains("comes from the `trigger`");
+    site.cli("schedule pause 1").exits(0);
+    upload(in_year(2092));
+    assert_eq!(schedules(), "1 2092 true");
+    roll_back(1);
+    assert_eq!(schedules(), "1 2091 true");
+    upload(Value::Null).complains("schedule 1 is removed");
+    assert_eq!(schedules(), "");
+    roll_back(2);
+    assert_eq!(schedules(), "2 2092 false");
+
+    // As if its time had come.
+    site.sql("UPDATE schedules SET next_due = date_trunc('second', now())");
+    let run = site.ends(wait_for_outcome(&site, 2, "started")["run"].as_i64().unwrap(), "SUCCEEDED");
+    assert_eq!([&run["schedule"], &run["version"]], [2, 2]);
+
+    let mut waiting = in_year(2093);
+    (waiting["maxWaitMins"], waiting["triggerDependencies"]) =
+        (json!(5), json!([{"name": "d", "type": "kafka", "params": {"topic": "t"}}]));
+    upload(waiting).complains("will not fire");
+    assert_eq!(schedules(), "");
 }

@@ -11,7 +11,6 @@ use weir_shared::run::FailureAction;
 use weir_shared::status::Status;
 
 const LOG_LINES: usize = 20;
-const MOST_TIMES: usize = 50;
 
 /// A job's note is given as an edit, which it may turn out not to be.
 pub fn kind(change: &Change) -> Option<AlertKind> {
@@ -28,6 +27,7 @@ pub fn kind(change: &Change) -> Option<AlertKind> {
             is_trouble.then_some(AlertKind::Firing)
         }
         Change::Sla { missed, .. } => missed.alerts.then_some(AlertKind::Sla),
+        Change::Project { .. } => Some(AlertKind::Edit),
         Change::Worker(_) => None,
     }
 }
@@ -50,7 +50,9 @@ pub fn cause(change: &Change, position: i64) -> String {
 /// On one line, so that it can be a header.
 pub fn title(change: &Change, site: &str) -> String {
     let title = match change {
-        Change::Run(RunChange { job: Some(_), .. }) => "[Project Property Overridden Alert]".into(),
+        Change::Run(RunChange { job: Some(_), .. }) | Change::Project { .. } => {
+            "[Project Property Overridden Alert]".into()
+        }
         Change::Run(RunChange { flow, status, .. }) => match status {
             Some(Status::FailedFinishing) => format!("Flow '{flow}' has encountered a failure on {site}"),
             Some(Status::Succeeded) => format!("Flow '{flow}' has succeeded on {site}"),
@@ -78,25 +80,16 @@ pub fn what_follows(action: FailureAction) -> &'static str {
     }
 }
 
-pub fn firings(firings: &[&Firing], zone: &TimeZone) -> Vec<String> {
-    let line = |firing: &&Firing| {
-        let mut line = format!("Schedule {} made no run for {}", firing.schedule, local_time(firing.due_at, zone));
-        line.extend((firing.count > 1).then(|| format!(" and the {} times after it", firing.count - 1)));
-        line.extend(firing.reason.as_ref().map(|reason| format!(": {reason}")));
-        line
-    };
-    let rest: u64 = firings.iter().skip(MOST_TIMES).map(|firing| u64::from(firing.count)).sum();
-    firings
-        .iter()
-        .take(MOST_TIMES)
-        .map(line)
-        .chain((rest > 0).then(|| format!("Nor for {rest} later times.")))
-        .collect()
+pub fn no_run(firing: &Firing, zone: &TimeZone) -> String {
+    let mut line = format!("Schedule {} made no run for {}", firing.schedule, local_time(firing.due_at, zone));
+    line.extend((firing.count > 1).then(|| format!(" and the {} times after it", firing.count - 1)));
+    line.extend(firing.reason.as_ref().map(|reason| format!(": {reason}")));
+    line
 }
 
-pub fn difference(key: &str, old: Option<&str>, new: &str) -> String {
+pub fn difference(key: &str, old: Option<&str>, new: Option<&str>) -> String {
     let show = |value| if is_secret_key(key) { MASK } else { value };
-    format!("{key}: {} -> {}", old.map_or("(not set)", show), show(new))
+    format!("{key}: {} -> {}", old.map_or("(not set)", show), new.map_or("(not set)", show))
 }
 
 pub fn local_time(at: Timestamp, zone: &TimeZone) -> String {

@@ -10,8 +10,9 @@ use weir_shared::alert::{Alert, AlertKind, AlertRun, FailedJob};
 use weir_shared::feed::{Change, RunChange};
 use weir_shared::ids::{NodeId, RunId};
 use weir_shared::job::Secrets;
-use weir_shared::occurrence::Firing;
+use weir_shared::keys;
 use weir_shared::run::{self, MailList, Plan, Progress, Run, RunOptions, RunSpec};
+use weir_shared::schedule::ScheduleDefinition;
 
 use super::Operations;
 use super::callbacks::attempt_event;
@@ -43,6 +44,8 @@ struct Occasion<'a> {
     project: &'a str,
     flow: &'a str,
     run: Option<&'a KnownRun>,
+    /// The schedule that it is about, unless that made the run.
+    schedule: Option<ScheduleDefinition>,
     /// The logical time.
     time: ZonedDateTime,
 }
@@ -50,7 +53,7 @@ struct Occasion<'a> {
 /// What cannot be read now never will be, and must not hold up the alerts behind it.
 pub(super) fn unless_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(sqlx::Error::Decode(cause)) => {
+        Err(cause @ (sqlx::Error::Decode(_) | sqlx::Error::RowNotFound)) => {
             tracing::error!("some alerts are left out, because what they are about cannot be read: {cause}");
             Ok(None)
         }
@@ -65,16 +68,14 @@ impl Operations {
         for run in runs.values() {
             deliveries.extend(self.callbacks(run, entries).await?);
         }
-        let mut occasions: Vec<_> = entries.iter().filter_map(|entry| self.occasion(entry, &runs)).collect();
-        // The firings that a schedule missed together share an alert.
-        let mut schedules = HashSet::new();
-        occasions.retain(|occasion| match &occasion.entry.change {
-            Change::Firing { firing, .. } => schedules.insert((firing.schedule, firing.outcome.to_string())),
-            _ => true,
-        });
+        // Each alert follows from one entry alone, so it is the same wherever a stretch that is read again ends.
+        let (mut occasions, mut causes) = (Vec::new(), HashSet::new());
+        for entry in entries.iter().filter(|entry| causes.insert(wording::cause(&entry.change, entry.position))) {
+            occasions.extend(self.occasion(entry, &runs).await?);
+        }
         let webhooks = if occasions.is_empty() { Vec::new() } else { store::webhooks::rows(&self.db, None).await? };
         for occasion in &occasions {
-            let told = self.tell(occasion, source, entries, &webhooks).await;
+            let told = self.tell(occasion, source, &webhooks).await;
             deliveries.extend(unless_unreadable(told)?.into_iter().flatten());
         }
         Ok(deliveries)
@@ -107,34 +108,47 @@ impl Operations {
         Ok((by_size(plan, || Run::restore(run.id, plan.clone(), spec, self.site.clone(), progress, attempts)), bound))
     }
 
-    fn occasion<'a>(&self, entry: &'a Entry, runs: &'a BTreeMap<RunId, KnownRun>) -> Option<Occasion<'a>> {
-        let (kind, (project, flow)) = (wording::kind(&entry.change)?, entry.change.project_and_flow()?);
-        let run = entry.change.run().and_then(|id| runs.get(&id));
-        let time = match (&entry.change, run) {
-            (_, Some(run)) => run.spec.logical_time(),
-            (Change::Firing { firing, .. }, _) => firing.due_at.to_zoned_datetime(self.zone.clone()),
-            (Change::Sla { missed, .. }, _) => missed.time.to_zoned_datetime(self.zone.clone()),
-            (Change::Run(change), _) => change.logical_time.to_zoned_datetime(self.zone.clone()),
-            (Change::Worker(_), _) => return None,
+    async fn occasion<'a>(
+        &self,
+        entry: &'a Entry,
+        runs: &'a BTreeMap<RunId, KnownRun>,
+    ) -> Result<Option<Occasion<'a>>> {
+        let (Some(kind), Some((project, flow)), Some(project_id)) =
+            (wording::kind(&entry.change), entry.change.project_and_flow(), entry.project_id)
+        else {
+            return Ok(None);
         };
-        let occasion = Occasion { entry, kind, project_id: entry.project_id?, project, flow, run, time };
-        (kind != AlertKind::Edit || occasion.edit().is_some()).then_some(occasion)
+        let run = entry.change.run().and_then(|id| runs.get(&id));
+        let (schedule, time) = match &entry.change {
+            Change::Firing { firing, .. } => (Some(firing.schedule), firing.due_at),
+            Change::Sla { missed, .. } => (missed.schedule, missed.time),
+            Change::Run(change) => (None, change.logical_time),
+            Change::Project { .. } | Change::Worker(_) => (None, entry.at),
+        };
+        // For a schedule that is gone or cannot be read, the flow's list is told.
+        let schedule = match schedule.filter(|&id| run.is_none_or(|run| run.spec.schedule != Some(id))) {
+            Some(id) => store::schedules::find(&self.db, id).await?.and_then(|row| row.definition().ok()),
+            None => None,
+        };
+        let zone = schedule.as_ref().and_then(|schedule| keys::zone(schedule.zone.as_deref()?).ok());
+        let time = match run {
+            Some(run) => run.spec.logical_time(),
+            None => time.to_zoned_datetime(zone.unwrap_or_else(|| self.zone.clone())),
+        };
+        let occasion = Occasion { entry, kind, project_id, project, flow, run, schedule, time };
+        let is_other_note =
+            kind == AlertKind::Edit && matches!(entry.change, Change::Run(_)) && occasion.live_edit().is_none();
+        Ok((!is_other_note).then_some(occasion))
     }
 
-    async fn tell(
-        &self,
-        occasion: &Occasion<'_>,
-        source: Uuid,
-        entries: &[Entry],
-        webhooks: &[WebhookRow],
-    ) -> Result<Vec<NewDelivery>> {
+    async fn tell(&self, occasion: &Occasion<'_>, source: Uuid, webhooks: &[WebhookRow]) -> Result<Vec<NewDelivery>> {
         let Occasion { entry, project_id, kind, .. } = *occasion;
         let everyone = self.mail_list(occasion).await?;
         let webhooks: Vec<_> = webhooks.iter().filter(|webhook| webhook.hears(project_id, kind)).collect();
         if everyone.is_empty() && webhooks.is_empty() {
             return Ok(Vec::new());
         }
-        let alert = self.alert(occasion, source, entries).await?;
+        let alert = self.alert(occasion, source).await?;
         let (cause, run) = (wording::cause(&entry.change, entry.position), entry.change.run());
         let delivery = |recipient: String, endpoint: String, series, payload| NewDelivery {
             key: format!("{cause} by {endpoint} to {recipient}"),
@@ -164,16 +178,19 @@ impl Operations {
 
     async fn mail_list(&self, occasion: &Occasion<'_>) -> Result<Vec<String>> {
         let no_options = RunOptions::default();
-        let options = occasion.run.map_or(&no_options, |run| &run.spec.options);
+        let of_schedule = occasion.schedule.as_ref().map(|schedule| &schedule.options);
+        let options = of_schedule.or(occasion.run.map(|run| &run.spec.options)).unwrap_or(&no_options);
         let list = match occasion.kind {
             AlertKind::FirstFailure if options.notify_first_failure == Some(false) => return Ok(Vec::new()),
             AlertKind::Success => MailList::Success,
             AlertKind::Edit => MailList::Edits,
             _ => MailList::Failure,
         };
-        let plan = match occasion.run {
-            Some(run) => Some(run.plan.clone()),
-            None => self.last_plan(occasion.project_id, occasion.flow).await?,
+        let plan = match (occasion.run, &occasion.entry.change) {
+            (Some(run), _) => Some(run.plan.clone()),
+            // So that an edit cannot choose who hears of it.
+            (None, Change::Project { edited, .. }) => Some(self.plan_at(occasion, edited.earlier_version).await?),
+            (None, _) => self.last_plan(occasion).await?,
         };
         let written = match (&occasion.entry.change, &plan) {
             (Change::Sla { missed, .. }, _) if !missed.emails.is_empty() => &missed.emails,
@@ -181,7 +198,8 @@ impl Operations {
             (_, None) => &[],
         };
         let run = occasion.run.map(|run| (run.id, &run.spec));
-        let resolved = plan.as_ref().map(|plan| run::recipients(written, plan, run, &self.site, &occasion.time));
+        let resolved =
+            plan.as_ref().map(|plan| run::recipients(written, plan, options, run, &self.site, &occasion.time));
         Ok(resolved
             .as_deref()
             .unwrap_or(written)
@@ -190,19 +208,26 @@ impl Operations {
             .collect())
     }
 
-    /// From the newest version that has the flow, so that its owners hear when an upload has dropped it.
-    async fn last_plan(&self, project_id: i32, flow: &str) -> Result<Option<Arc<Plan>>> {
-        let Some(version) = store::versions::newest_with(&self.db, project_id, flow).await? else { return Ok(None) };
-        Ok(Some(self.catalog.plan(&self.db, project_id, version, flow).await?.1))
+    /// From the live version, or else the newest that has the flow, so that its owners hear when it has been dropped.
+    async fn last_plan(&self, occasion: &Occasion<'_>) -> Result<Option<Arc<Plan>>> {
+        match store::versions::live_or_newest_with(&self.db, occasion.project_id, occasion.flow).await? {
+            Some(version) => self.plan_at(occasion, version).await.map(Some),
+            None => Ok(None),
+        }
     }
 
-    async fn alert(&self, occasion: &Occasion<'_>, source: Uuid, entries: &[Entry]) -> Result<Alert> {
+    async fn plan_at(&self, occasion: &Occasion<'_>, version: i32) -> Result<Arc<Plan>> {
+        Ok(self.catalog.plan(&self.db, occasion.project_id, version, occasion.flow).await?.1)
+    }
+
+    async fn alert(&self, occasion: &Occasion<'_>, source: Uuid) -> Result<Alert> {
         let Occasion { entry, kind, project, flow, .. } = *occasion;
         let (failed_jobs, secrets) = match occasion.run {
             Some(run) if !matches!(kind, AlertKind::Success | AlertKind::Edit) => self.failed_jobs(run).await?,
             _ => Default::default(),
         };
-        let mut lines = occasion.lines(entries);
+        let (mut lines, secrets) =
+            if kind == AlertKind::Edit { self.edit(occasion).await? } else { (occasion.lines(), secrets) };
         if kind == AlertKind::Failure {
             let since = entry.at - SignedDuration::from_hours(RECENT_HOURS);
             let (ended, failed) = store::runs::ended_since(&self.db, occasion.project_id, flow, since).await?;
@@ -231,6 +256,36 @@ impl Operations {
         })
     }
 
+    /// Who edited which job, and the difference. The secrets are those from before the edit and after it.
+    async fn edit(&self, occasion: &Occasion<'_>) -> Result<(Vec<String>, Secrets)> {
+        let learn = |secrets: &mut Secrets, plan: &Plan, node| {
+            run::learn_written_secrets(secrets, plan, &self.site, node, &occasion.time);
+        };
+        let find = |plan: &Plan, job: &str| plan.find(job).ok_or(sqlx::Error::RowNotFound);
+        let (job, note, changes, secrets) = match (&occasion.entry.change, occasion.run, occasion.live_edit()) {
+            (Change::Project { edited, .. }, ..) => {
+                let before = self.plan_at(occasion, edited.earlier_version).await?;
+                let after = self.plan_at(occasion, edited.version).await?;
+                // An edit leaves the shape of the flow as it is.
+                let (node, mut secrets) = (find(&before, &edited.job)?, Secrets::default());
+                let [old, new] = [&before, &after].map(|plan| {
+                    learn(&mut secrets, plan, node);
+                    &plan.definition(node).properties
+                });
+                let changes = edited.keys.iter().map(|key| wording::difference(key, old.value(key), new.value(key)));
+                (edited.job.as_str(), edited.describe(), changes.collect(), secrets)
+            }
+            (_, Some(run), Some((job, note, changes))) => {
+                let node = find(&run.plan, job)?;
+                let mut secrets = self.recall(run, &[node]).await?.0.secrets([node]);
+                learn(&mut secrets, &run.plan, node);
+                (job, note.into(), changes, secrets)
+            }
+            _ => return Ok(Default::default()),
+        };
+        Ok(([vec![format!("In job '{job}', {note}.")], changes].concat(), secrets))
+    }
+
     async fn failed_jobs(&self, run: &KnownRun) -> Result<(Vec<FailedJob>, Secrets)> {
         let mut failed = store::attempts::failed(&self.db, run.id, MOST_FAILED_JOBS).await?;
         failed.retain(|(node, ..)| !run.plan.is_flow(*node));
@@ -252,32 +307,23 @@ impl Operations {
 }
 
 impl Occasion<'_> {
-    /// Who edited which job, and the difference.
-    fn edit(&self) -> Option<Vec<String>> {
+    /// If a job of a live run was edited: the job, the note that says by whom, and the difference.
+    fn live_edit(&self) -> Option<(&str, &str, Vec<String>)> {
         let Change::Run(RunChange { job: Some(job), detail: Some(note), .. }) = &self.entry.change else { return None };
         let changes = run::edit_of(&self.run?.plan, &self.run?.spec, job, note)?;
-        let changes = changes.into_iter().map(|(key, old, new)| wording::difference(key, old, new));
-        Some([format!("In job '{job}', {note}.")].into_iter().chain(changes).collect())
+        Some((job, note, changes.into_iter().map(|(key, old, new)| wording::difference(key, old, Some(new))).collect()))
     }
 
-    fn lines(&self, entries: &[Entry]) -> Vec<String> {
+    fn lines(&self) -> Vec<String> {
         match &self.entry.change {
-            Change::Run(_) if self.kind == AlertKind::Edit => self.edit().unwrap_or_default(),
             Change::Run(change) => {
                 let going_on = self.run.filter(|_| self.kind == AlertKind::FirstFailure);
                 let follows = going_on.map(|run| wording::what_follows(run.spec.settings.on_failure).into());
                 change.detail.iter().cloned().chain(follows).collect()
             }
-            Change::Firing { firing: first, .. } => {
-                let is_alike = |firing: &Firing| (firing.schedule, firing.outcome) == (first.schedule, first.outcome);
-                let firings = entries.iter().filter_map(|entry| match &entry.change {
-                    Change::Firing { firing, .. } if is_alike(firing) => Some(firing),
-                    _ => None,
-                });
-                wording::firings(&firings.collect::<Vec<_>>(), self.time.time_zone())
-            }
+            Change::Firing { firing, .. } => vec![wording::no_run(firing, self.time.time_zone())],
             Change::Sla { missed, .. } => vec![format!("An SLA was missed: {}.", missed.description)],
-            Change::Worker(_) => Vec::new(),
+            Change::Project { .. } | Change::Worker(_) => Vec::new(),
         }
     }
 

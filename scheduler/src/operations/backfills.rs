@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use sqlx::PgExecutor;
 use weir_shared::access::{AuditKind, Permission};
 use weir_shared::ids::BackfillId;
 use weir_shared::keys;
@@ -13,6 +15,7 @@ use weir_shared::status::Status;
 
 use super::runs::{by_size, check_unlocked, new_run};
 use super::{Error, Operations, Result, User};
+use crate::alerts::wording::local_time;
 use crate::engine::{Home, Request};
 use crate::signals::Topic;
 use crate::store;
@@ -26,6 +29,24 @@ fn count(dates: &[BackfillDate]) -> BTreeMap<Status, u32> {
     let mut counts = BTreeMap::new();
     dates.iter().for_each(|date| *counts.entry(date.status).or_default() += 1);
     counts
+}
+
+/// Two runs for one date may both write its data.
+async fn warn_of_shared_dates(
+    db: impl PgExecutor<'_>,
+    project_id: i32,
+    flow: &str,
+    times: &[Timestamp],
+    zone: &TimeZone,
+) -> Result<Vec<String>> {
+    let warn = |(other, count, first)| {
+        let first = local_time(first, zone);
+        format!(
+            "backfill {other} has yet to finish {count} of these dates, from {first} on. Both will run them, perhaps \
+                 at the same time"
+        )
+    };
+    Ok(store::backfills::sharing(db, project_id, flow, times).await?.into_iter().map(warn).collect())
 }
 
 impl Operations {
@@ -45,12 +66,16 @@ impl Operations {
         if (row.project_id, row.flow.as_str()) != (project_id, flow) {
             return Err(Error::Invalid(format!("schedule {id} is not of the flow `{flow}`")));
         }
-        let only_params = RunOptions { params: request.options.params.clone(), ..RunOptions::default() };
-        if request.cron.is_some() || request.zone.is_some() || request.options != only_params {
-            return Err(Error::Invalid("with `schedule`, only parameters can be changed".into()));
-        }
+        let mut rest = request.options.clone();
         let mut definition = row.definition()?;
-        definition.options.params.extend(only_params.params);
+        let options = &mut definition.options;
+        options.params.append(&mut rest.params);
+        options.failure_emails = rest.failure_emails.take().or(options.failure_emails.take());
+        options.success_emails = rest.success_emails.take().or(options.success_emails.take());
+        options.notify_first_failure = rest.notify_first_failure.take().or(options.notify_first_failure);
+        if request.cron.is_some() || request.zone.is_some() || rest != RunOptions::default() {
+            return Err(Error::Invalid("with `schedule`, only parameters and mail can be changed".into()));
+        }
         // Its rules are about tonight's run.
         definition.options.slas.clear();
         Ok(definition)
@@ -99,6 +124,7 @@ impl Operations {
                  will process today every time. A parameter can give it each date, as `dt=${{weir.date}}` does"
             ));
         }
+        warnings.extend(warn_of_shared_dates(&self.db, project.id, flow, &times, &timing.zone).await?);
         let zone = spec.zone.to_string();
         if request.preview {
             let dates: Vec<_> =
@@ -168,7 +194,7 @@ impl Operations {
     /// Answers soon after it has ended, or when `wait` is over.
     pub async fn backfill(&self, user: &User, id: BackfillId, wait: Duration) -> Result<BackfillView> {
         let look = || async { self.backfill_view(self.backfill_for(user, id, Permission::Read).await?).await };
-        self.signals.wait_for(Topic::Backfills, wait, look, |view| view.status != BackfillStatus::Running).await
+        self.signals.wait_for(Topic::Backfills, wait, look, |view| !view.status.is_under_way()).await
     }
 
     /// The newest, without their dates.
@@ -193,7 +219,7 @@ impl Operations {
     pub async fn cancel_backfill(&self, user: &User, id: BackfillId) -> Result<BackfillView> {
         let row = self.backfill_for(user, id, Permission::Execute).await?;
         let (project_id, status) = (row.project_id, self.backfill_view(row).await?.status);
-        if status != BackfillStatus::Running {
+        if !status.is_under_way() {
             return Err(Error::Conflict(format!("backfill {id} has already ended as {status}")));
         }
         let mut transaction = self.db.begin().await?;
@@ -212,12 +238,12 @@ impl Operations {
 
     /// Every date that has failed or was cancelled runs again, from its start.
     pub async fn retry_backfill(&self, user: &User, id: BackfillId) -> Result<BackfillView> {
-        let BackfillRow { project_id, is_cancelled, .. } = self.backfill_for(user, id, Permission::Execute).await?;
+        let BackfillRow { project_id, flow, zone, .. } = self.backfill_for(user, id, Permission::Execute).await?;
         self.project_by_id(project_id).await?;
         let mut transaction = self.db.begin().await?;
-        store::backfills::hold(&mut *transaction, id).await?;
+        let is_cancelled = !store::backfills::hold(&mut *transaction, id).await?;
         let dates = store::backfills::dates(&mut *transaction, id).await?;
-        if is_cancelled && dates.iter().any(|date| !date.status.is_finished()) {
+        if BackfillStatus::of(&count(&dates), is_cancelled) == BackfillStatus::Cancelling {
             return Err(Error::Conflict(format!("backfill {id} is still being cancelled; retry when it has ended")));
         }
         let failed: Vec<Timestamp> =
@@ -225,12 +251,14 @@ impl Operations {
         if failed.is_empty() {
             return Err(Error::Conflict(format!("backfill {id} has no date that failed or was cancelled")));
         }
+        let zone = keys::zone(&zone).map_err(Error::Invalid)?;
+        let warnings = warn_of_shared_dates(&mut *transaction, project_id, &flow, &failed, &zone).await?;
         store::backfills::set_pending(&mut *transaction, id, &failed).await?;
         store::backfills::set_cancelled(&mut *transaction, id, false).await?;
         user.audit(&mut transaction, project_id, AuditKind::Backfill, format!("retried backfill {id}")).await?;
         transaction.commit().await?;
         self.announce(Topic::Backfills).await;
-        self.backfill_as_changed(user, id).await
+        Ok(BackfillView { warnings, ..self.backfill_as_changed(user, id).await? })
     }
 
     /// Starts whatever dates can start. Says whether any backfill had dates left.

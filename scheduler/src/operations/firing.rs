@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sqlx::PgConnection;
 use weir_shared::ids::RunId;
 use weir_shared::occurrence::{Firing, FiringOutcome, Occurrence, SlaMissed, What};
-use weir_shared::run::{Command, Concurrency, RunOptions, Source};
+use weir_shared::run::{Command, RunOptions, Source};
 use weir_shared::schedule::{Due, ScheduleDefinition, Timing, overdue};
 
 use super::runs::{check_unlocked, new_run, take_turn};
@@ -47,7 +47,7 @@ impl Records {
         for stretch in firings.chunk_by(|a, b| a.run.is_none() && a.outcome == b.outcome) {
             let told = Firing { count: stretch.iter().map(|firing| firing.count).sum(), ..stretch[0].clone() };
             self.tell(row, told, now);
-            let due_at = stretch[stretch.len() - 1].due_at;
+            let Firing { due_at, run, .. } = stretch[stretch.len() - 1];
             for rule in &definition.options.slas {
                 let deadline = rule.deadline_after(due_at, &timing.zone);
                 self.deadlines.extend(deadline.map(|deadline| Deadline {
@@ -55,6 +55,7 @@ impl Records {
                     due_at,
                     deadline,
                     rule: rule.clone(),
+                    has_run: run.is_some(),
                 }));
             }
         }
@@ -146,13 +147,10 @@ impl Operations {
         db: &mut PgConnection,
         flows: &mut Flows,
         row: &ScheduleRow,
-        mut options: RunOptions,
+        options: RunOptions,
         timing: &Timing,
         is_backlog: bool,
     ) -> Result<std::result::Result<RunId, (FiringOutcome, String)>> {
-        if is_backlog && options.concurrency != Concurrency::Pipeline {
-            options.concurrency = Concurrency::Queue;
-        }
         let prepared = async {
             let (version, plan) = self.plan_in(&row.project_row(), &row.flow).await?;
             let (spec, _) = self.settle(&version, &plan, options, &row.owner, &timing.zone)?;
@@ -166,10 +164,6 @@ impl Operations {
         };
         (spec.source, spec.schedule, spec.is_backlog) = (Source::Schedule, Some(row.id()), is_backlog);
         let flow = flows.entry((row.project_id, row.flow.clone())).or_default();
-        // An earlier firing's run may be unfinished only because it waits for the backlog.
-        if flow.has_backlog && spec.options.concurrency == Concurrency::Skip {
-            spec.options.concurrency = Concurrency::Queue;
-        }
         if let Err(other) = take_turn(flow, &mut spec) {
             return Ok(Err((FiringOutcome::Overlap, format!("run {other} had not ended"))));
         }
@@ -193,11 +187,12 @@ impl Operations {
         }
         let mut occurrences = Vec::new();
         for Reached {
-            deadline: Deadline { schedule, due_at, deadline, rule },
+            deadline: Deadline { schedule, due_at, deadline, rule, .. },
             project_id,
             project,
             flow,
             no_run_because,
+            is_paused,
             runs,
         } in reached
         {
@@ -220,14 +215,21 @@ impl Operations {
                     format!("no run was started, because {}", no_run_because.as_deref().unwrap_or("of its schedule"))
                 }
             };
-            let (run, description) = (runs.first().map(|&(run, ..)| run), format!("{}: {state}", rule.describe_miss()));
+            let (run, mut description) =
+                (runs.first().map(|&(run, ..)| run), format!("{}: {state}", rule.describe_miss()));
+            let mut alerts = rule.alert;
+            // One alert catches a pause that was forgotten. More would punish one that is meant.
+            if alerts && is_paused && run.is_none() {
+                alerts = store::schedules::claim_pause_alert(&mut *transaction, schedule, due_at).await?;
+                description.push_str("; its later firings will not alert while it stays paused");
+            }
             let missed = SlaMissed {
                 run,
                 schedule: Some(schedule),
                 job: None,
                 time: due_at,
                 description,
-                alerts: rule.alert,
+                alerts,
                 emails: rule.emails,
             };
             occurrences.push(Occurrence { project_id, project, flow, at: now, what: What::SlaMissed(missed) });

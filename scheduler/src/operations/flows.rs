@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use weir_shared::access::{AuditKind, Permission};
+use weir_shared::occurrence::{JobEdited, Occurrence, What};
 use weir_shared::project::{FlowJob, FlowView, JobDefinition, JobOverride, ProjectView};
-use weir_shared::run::{Plan, describe_difference};
+use weir_shared::run::{Plan, changed_keys, describe_difference};
 
 use super::projects::hold;
 use super::runs::by_size;
@@ -65,6 +67,7 @@ impl Operations {
         let properties = change.apply(live, uploaded).map_err(Error::Invalid)?;
         if properties != *live {
             let message = format!("job `{job}` of `{flow}`: {}", describe_difference(live, &properties));
+            let keys = changed_keys(live, &properties);
             let (plan, archive, edit_of) = (plan.clone(), version.archive, Some(upload.facts.version));
             let edit = move || {
                 let project = plan.project_with(node, properties);
@@ -75,6 +78,16 @@ impl Operations {
             if hold(&mut transaction, &project).await?.live_version != project.live_version {
                 return Err(Error::Conflict("the project has just been changed by someone else; try again".into()));
             }
+            let edited = JobEdited {
+                job: job.into(),
+                user: user.name.clone(),
+                version: store::versions::next_number(&mut *transaction, project.id).await?,
+                earlier_version: version.facts.version,
+                keys,
+            };
+            let (project_id, at, what) = (project.id, Timestamp::now(), What::JobEdited(edited));
+            let occurrence = Occurrence { project_id, project: project.name.clone(), flow: flow.into(), at, what };
+            store::occurrences::add(&mut *transaction, &[occurrence]).await?;
             let made =
                 self.add_version(transaction, user, &project, new, AuditKind::PropertyOverride, &message).await?;
             project.live_version = Some(made.version);

@@ -11,6 +11,7 @@ use weir_shared::access::Permission;
 use weir_shared::api::Accepted;
 use weir_shared::ids::RunId;
 use weir_shared::run::{Concurrency, NeedId, Plan, RunOptions, RunSpec};
+use weir_shared::schedule::Occupancy;
 use weir_shared::status::Status;
 
 use super::{Error, Operations, Result, User};
@@ -19,7 +20,6 @@ use crate::engine::{Home, RunFacts, StoredRun};
 use crate::store;
 use crate::store::projects::ProjectRow;
 use crate::store::runs::{ByHand, NewRun, RunRow};
-use crate::store::turns::Occupancy;
 
 /// Work that grows with a flow. For a large one, the other tasks of this thread are first moved out of its way.
 pub fn by_size<T>(plan: &Plan, work: impl FnOnce() -> T) -> T {
@@ -33,15 +33,9 @@ pub(super) fn check_unlocked(project: &ProjectRow, flow: &str) -> Result<()> {
         .map_or(Ok(()), |message| Err(Error::Conflict(format!("`{flow}` is locked: {message}"))))
 }
 
-/// Applies `skip`, and names the run that is in the way. Backlog never is: the new run then queues behind as much of
-/// it as has been started.
+/// Gives the run its concurrency, or names the run that makes it skip.
 pub(super) fn take_turn(flow: &Occupancy, spec: &mut RunSpec) -> std::result::Result<(), RunId> {
-    if spec.options.concurrency == Concurrency::Skip {
-        flow.live.map_or(Ok(()), Err)?;
-        if flow.has_backlog {
-            spec.options.concurrency = Concurrency::Queue;
-        }
-    }
+    spec.options.concurrency = flow.turn(spec.options.concurrency, spec.source, spec.is_backlog)?;
     Ok(())
 }
 

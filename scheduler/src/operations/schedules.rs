@@ -104,6 +104,7 @@ impl Operations {
     ) -> Result<ScheduleView> {
         let row = self.schedule_for(user, id, Permission::Schedule).await?;
         check_not_from_trigger(&row)?;
+        check_unlocked(&row.project_row(), &row.flow)?;
         let old = row.definition()?;
         definition.options.unmask(&old.options);
         self.check_params_of(user, &row.project_row(), &row.flow, &definition.options, &old.options).await?;

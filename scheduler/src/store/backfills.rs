@@ -95,6 +95,26 @@ pub async fn active(db: impl PgExecutor<'_>) -> Result<Vec<BackfillRow>> {
     .await
 }
 
+/// The flow's backfills that have yet to start or finish some of `times`, each with how many and the first.
+pub async fn sharing(
+    db: impl PgExecutor<'_>,
+    project_id: i32,
+    flow: &str,
+    times: &[Timestamp],
+) -> Result<Vec<(BackfillId, i64, Timestamp)>> {
+    let rows = sqlx::query_as(
+        "SELECT backfill_id, count(*), min(time) FROM (
+             SELECT backfill_id, time FROM backfill_dates JOIN backfills ON id = backfill_id
+             WHERE project_id = $1 AND flow = $2 AND is_pending AND NOT is_cancelled
+             UNION
+             SELECT backfill_id, logical_time FROM runs
+             WHERE project_id = $1 AND flow = $2 AND ended_at IS NULL AND backfill_id IS NOT NULL
+         ) AS unfinished WHERE time IN (SELECT unnest($3::timestamptz[])) GROUP BY backfill_id ORDER BY backfill_id",
+    );
+    let rows = rows.bind(project_id).bind(flow).bind(times.iter().copied().map(Time).collect::<Vec<_>>());
+    Ok(rows.fetch_all(db).await?.into_iter().map(|(id, count, Time(first))| (BackfillId(id), count, first)).collect())
+}
+
 /// Holds its row until the transaction ends. False if it has been cancelled.
 pub async fn hold(db: impl PgExecutor<'_>, id: BackfillId) -> Result<bool> {
     sqlx::query_scalar("SELECT NOT is_cancelled FROM backfills WHERE id = $1 FOR NO KEY UPDATE")

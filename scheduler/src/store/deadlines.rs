@@ -13,6 +13,8 @@ pub struct Deadline {
     pub due_at: Timestamp,
     pub deadline: Timestamp,
     pub rule: SlaRule,
+    /// Whether the firing made a run.
+    pub has_run: bool,
 }
 
 /// A deadline that has come, and how its firing's work stands.
@@ -23,18 +25,33 @@ pub struct Reached {
     pub flow: String,
     /// Why the firing made no run.
     pub no_run_because: Option<String>,
+    /// The firing fell in a pause, and the schedule is paused now.
+    pub is_paused: bool,
     /// Each run of the flow for that logical time that is not another schedule's, newest first, with its status and end.
     pub runs: Vec<(RunId, Status, Option<Timestamp>)>,
 }
 
+/// Of a schedule's firings that made no run and have the same deadline, the first stands for all. The transaction must
+/// hold the schedules.
 pub async fn add(db: impl PgExecutor<'_>, deadlines: &[Deadline]) -> Result<()> {
     let column =
         |read: fn(&Deadline) -> Timestamp| deadlines.iter().map(|deadline| Time(read(deadline))).collect::<Vec<_>>();
-    sqlx::query("INSERT INTO deadlines (schedule_id, due_at, deadline, rule) SELECT * FROM unnest($1, $2::timestamptz[], $3::timestamptz[], $4)")
+    sqlx::query(
+        "INSERT INTO deadlines (schedule_id, due_at, deadline, rule, has_run)
+         SELECT DISTINCT ON (schedule_id, deadline, rule, CASE WHEN has_run THEN due_at END) *
+         FROM unnest($1, $2::timestamptz[], $3::timestamptz[], $4, $5) AS new (schedule_id, due_at, deadline, rule, has_run)
+         WHERE has_run OR NOT EXISTS (
+             SELECT FROM deadlines
+             WHERE schedule_id = new.schedule_id AND NOT has_run AND deadline = new.deadline AND rule = new.rule
+         )
+         ORDER BY schedule_id, deadline, rule, CASE WHEN has_run THEN due_at END, due_at",
+    )
         .bind(deadlines.iter().map(|deadline| deadline.schedule.0).collect::<Vec<_>>())
         .bind(column(|deadline| deadline.due_at))
         .bind(column(|deadline| deadline.deadline))
         .bind(deadlines.iter().map(|deadline| to_json(&deadline.rule)).collect::<Vec<_>>())
+        .bind(deadlines.iter().map(|deadline| deadline.has_run).collect::<Vec<_>>())
+        .persistent(false)
         .execute(db)
         .await
         .map(drop)
@@ -50,6 +67,8 @@ struct ReachedRow {
     due_at: Time,
     deadline: Time,
     rule: Vec<u8>,
+    has_run: bool,
+    is_paused: bool,
     project_id: i32,
     project: String,
     flow: String,
@@ -67,7 +86,8 @@ pub async fn take_reached(db: impl PgExecutor<'_>, now: Timestamp, most: usize) 
              WHERE id IN (SELECT id FROM deadlines WHERE deadline <= $1 ORDER BY deadline LIMIT $2 FOR UPDATE SKIP LOCKED)
              RETURNING *
          )
-         SELECT schedule_id, due_at, deadline, rule, project_id, name AS project, flow, firings.reason, work.*
+         SELECT schedule_id, due_at, deadline, rule, has_run, project_id, name AS project, flow, firings.reason, work.*,
+                is_paused AND outcome IS NOT DISTINCT FROM 'paused' AS is_paused
          FROM reached JOIN schedules ON schedules.id = schedule_id JOIN projects ON projects.id = project_id
          LEFT JOIN firings USING (schedule_id, due_at), LATERAL (
              SELECT array_agg(id ORDER BY id DESC) AS ids, array_agg(status ORDER BY id DESC) AS statuses,
@@ -86,6 +106,7 @@ pub async fn take_reached(db: impl PgExecutor<'_>, now: Timestamp, most: usize) 
             due_at: row.due_at.0,
             deadline: row.deadline.0,
             rule: from_json(&row.rule)?,
+            has_run: row.has_run,
         };
         Ok(Reached {
             deadline,
@@ -93,6 +114,7 @@ pub async fn take_reached(db: impl PgExecutor<'_>, now: Timestamp, most: usize) 
             project: row.project,
             flow: row.flow,
             no_run_because: row.reason,
+            is_paused: row.is_paused,
             runs,
         })
     };

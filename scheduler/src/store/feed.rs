@@ -91,6 +91,7 @@ impl EntryRow {
                 let change = match what {
                     What::Firing(firing) => Change::Firing { project, flow, firing },
                     What::SlaMissed(missed) => Change::Sla { project, flow, missed },
+                    What::JobEdited(edited) => Change::Project { project, flow, edited },
                 };
                 Some(Entry { position, at, project_id: Some(project_id), change })
             }

@@ -152,7 +152,8 @@ pub async fn set_paused(
 ) -> Result<Vec<(ScheduleId, i32, String)>> {
     let changed = sqlx::query_as(
         "WITH changed AS (
-             UPDATE schedules SET is_paused = $3 WHERE is_paused <> $3 AND (cardinality($1::integer[]) = 0 OR id = ANY ($1))
+             UPDATE schedules SET is_paused = $3, pause_told_for = NULL
+             WHERE is_paused <> $3 AND (cardinality($1::integer[]) = 0 OR id = ANY ($1))
                  AND ($2::integer[] IS NULL OR project_id = ANY ($2))
              RETURNING id, project_id, flow
          ) SELECT * FROM changed ORDER BY id",
@@ -160,4 +161,12 @@ pub async fn set_paused(
     let ids: Vec<i32> = ids.iter().map(|id| id.0).collect();
     let changed = changed.bind(ids).bind(projects).bind(is_paused).fetch_all(db).await?;
     Ok(changed.into_iter().map(|(id, project_id, flow)| (ScheduleId(id), project_id, flow)).collect())
+}
+
+/// Whether a missed deadline of this firing may alert: during one pause, only those of the first to ask may.
+pub async fn claim_pause_alert(db: impl PgExecutor<'_>, id: ScheduleId, due_at: Timestamp) -> Result<bool> {
+    let claimed = sqlx::query_scalar(
+        "UPDATE schedules SET pause_told_for = coalesce(pause_told_for, $2) WHERE id = $1 RETURNING pause_told_for = $2",
+    );
+    claimed.bind(id.0).bind(Time(due_at)).fetch_one(db).await
 }

@@ -4,16 +4,7 @@ use std::collections::HashMap;
 
 use sqlx::{PgConnection, Result};
 use weir_shared::ids::RunId;
-
-/// A flow's unfinished runs.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Occupancy {
-    /// One that is not backlog.
-    pub live: Option<RunId>,
-    /// Whether such a one did not ask to run alongside others.
-    pub is_exclusive: bool,
-    pub has_backlog: bool,
-}
+use weir_shared::schedule::Occupancy;
 
 /// By project and name.
 pub type Flows = HashMap<(i32, String), Occupancy>;

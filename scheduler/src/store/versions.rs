@@ -47,10 +47,13 @@ pub async fn add(
     .map(drop)
 }
 
-/// The newest version that has this flow.
-pub async fn newest_with(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<Option<i32>> {
-    let found = sqlx::query_scalar("SELECT max(version) FROM versions WHERE project_id = $1 AND $2 = ANY (flows)");
-    found.bind(project_id).bind(flow).fetch_one(db).await
+/// Among the versions that have this flow.
+pub async fn live_or_newest_with(db: impl PgExecutor<'_>, project_id: i32, flow: &str) -> Result<Option<i32>> {
+    let found = sqlx::query_scalar(
+        "SELECT version FROM versions JOIN projects ON id = project_id WHERE project_id = $1 AND $2 = ANY (flows)
+         ORDER BY version = live_version DESC, version DESC LIMIT 1",
+    );
+    found.bind(project_id).bind(flow).fetch_optional(db).await
 }
 
 pub async fn load(db: impl PgExecutor<'_>, project_id: i32, version: i32) -> Result<(VersionFacts, Blob, Definition)> {

@@ -6,6 +6,7 @@ mod advance;
 mod control;
 mod dates;
 mod inputs;
+mod mail;
 mod needs;
 mod notices;
 mod options;
@@ -22,9 +23,11 @@ pub(crate) mod tests;
 mod waits;
 
 pub use inputs::is_structural;
+pub use mail::{MailList, recipients};
 pub use needs::{Labels, NeedId, Needs};
 pub use notices::{
-    CALLBACK_PREFIX, CALLBACKS_PER_EVENT, Callback, MailList, callback_events, edit_of, may_have_callbacks, recipients,
+    CALLBACK_PREFIX, CALLBACKS_PER_EVENT, Callback, callback_events, changed_keys, edit_of, learn_written_secrets,
+    may_have_callbacks,
 };
 pub use options::{
     Concurrency, FAILURE_ACTION, FailureAction, FlowRetry, PARAMETER_ONLY, PRIORITY_PARAM, RunOptions, Settings,

@@ -1,15 +1,13 @@
-//! Whom a flow's properties say to tell: its mail lists, and its jobs' callbacks.
+//! What a run's properties give to its alerts: jobs' callbacks, edits, and the values to keep out of them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::flow_layer;
-use super::options::flow_properties;
-use super::{Plan, Run, RunOptions, RunSpec, Site};
-use crate::ids::{NodeId, RunId};
+use super::{Plan, Run, RunSpec, Site};
+use crate::ids::NodeId;
 use crate::job::{Resolver, Secrets, StandIns};
 use crate::properties::{Origin, Properties, Property};
 use crate::secret::{self, SecretValues};
@@ -17,53 +15,6 @@ use crate::status::Status;
 
 pub const CALLBACK_PREFIX: &str = "job.notification.";
 pub const CALLBACKS_PER_EVENT: u32 = 3;
-const MOST_RECIPIENTS: usize = 100;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum MailList {
-    Success,
-    Failure,
-    Edits,
-}
-
-impl MailList {
-    /// As written, so some may hold a `${}`. A run's own list replaces its project's.
-    pub fn written<'a>(self, plan: &'a Plan, options: &'a RunOptions) -> &'a [String] {
-        let emails = &plan.flow().emails;
-        match self {
-            Self::Success => options.success_emails.as_ref().unwrap_or(&emails.success),
-            Self::Failure => options.failure_emails.as_ref().unwrap_or(&emails.failure),
-            Self::Edits => &emails.edits,
-        }
-    }
-}
-
-/// The addresses that `written` comes to. One that cannot be resolved stays as it is, for its record to show.
-pub fn recipients(
-    written: &[String],
-    plan: &Plan,
-    run: Option<(RunId, &RunSpec)>,
-    site: &Site,
-    time: &ZonedDateTime,
-) -> Vec<String> {
-    const KEY: &str = "weir.recipient";
-    let resolve = |entry: &String| {
-        if !entry.contains('$') {
-            return entry.to_lowercase();
-        }
-        let no_run = RunOptions { params: plan.flow().default_params.clone(), ..RunOptions::default() };
-        let own = flow_properties(plan, run.map_or(&no_run, |(_, spec)| &spec.options), site);
-        let built_ins = run.map(|(id, spec)| flow_layer(id, plan, spec)).unwrap_or_default();
-        let entry_itself = Property::new(KEY, entry.as_str(), Origin::Parameter);
-        let properties = built_ins.iter().chain(own.iter()).cloned().chain([entry_itself]).collect();
-        let resolved = Resolver::new(&properties, time, &site.limits).get(KEY).ok().flatten();
-        resolved.map_or_else(|| entry.clone(), |list| list.to_lowercase())
-    };
-    let lists: Vec<String> = written.iter().take(MOST_RECIPIENTS).map(resolve).collect();
-    let mut seen = HashSet::new();
-    let addresses = lists.iter().flat_map(|list| list.split([',', ';', ' ', '\t'])).filter(|word| !word.is_empty());
-    addresses.filter(|address| seen.insert(*address)).take(MOST_RECIPIENTS).map(Into::into).collect()
-}
 
 /// A request that a job's properties ask for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,13 +47,22 @@ pub fn callback_events(status: Status) -> &'static [&'static str] {
     }
 }
 
-/// A quick test, which spares most jobs the merging of their properties.
-pub fn may_have_callbacks(plan: &Plan, spec: &RunSpec, site: &Site, node: NodeId) -> bool {
+/// The files' and the site's properties that a job sees.
+fn written_layers<'a>(plan: &'a Plan, site: &'a Site, node: NodeId) -> impl Iterator<Item = &'a Properties> {
     let own = plan.containers(node).chain([node]).map(|step| &plan.definition(step).properties);
     let shared = plan.project().shared_properties(plan.definition(node));
-    let mut files = own.chain(shared).chain([&plan.flow().config, &*site.properties]);
+    own.chain(shared).chain([&plan.flow().config, &*site.properties])
+}
+
+/// Adds the password-like values that are written for a job, with those that an override hides from it.
+pub fn learn_written_secrets(secrets: &mut Secrets, plan: &Plan, site: &Site, node: NodeId, time: &ZonedDateTime) {
+    written_layers(plan, site, node).for_each(|layer| secrets.learn(&mut Resolver::new(layer, time, &site.limits)));
+}
+
+/// A quick test, which spares most jobs the merging of their properties.
+pub fn may_have_callbacks(plan: &Plan, spec: &RunSpec, site: &Site, node: NodeId) -> bool {
     let given = spec.options.job_params.values().chain(spec.edits.values()).chain([&spec.options.params]);
-    files.any(|properties| properties.with_prefix(CALLBACK_PREFIX).next().is_some())
+    written_layers(plan, site, node).any(|properties| properties.with_prefix(CALLBACK_PREFIX).next().is_some())
         || given.flatten().any(|(key, _)| key.starts_with(CALLBACK_PREFIX))
 }
 
@@ -168,6 +128,12 @@ pub fn edit_of<'a>(
     let keys = note.split_once(" set ")?.1.split(", ");
     let changes: Vec<_> = keys.filter_map(|key| Some((key, file.value(key), edits.get(key)?.as_str()))).collect();
     (!changes.is_empty()).then_some(changes)
+}
+
+/// Those that were set, changed or unset, in order.
+pub fn changed_keys(before: &Properties, after: &Properties) -> Vec<String> {
+    let keys: BTreeSet<&str> = before.iter().chain(after.iter()).map(|property| &*property.key).collect();
+    keys.into_iter().filter(|key| before.value(key) != after.value(key)).map(Into::into).collect()
 }
 
 /// Makes each name that is used and not defined stand for its own `${name}`.

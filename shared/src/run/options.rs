@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::mail::check_addresses;
 use super::{Plan, Site, SlaRule};
 use crate::ids::{NodeId, WorkerId};
 use crate::job::{Resolver, is_secret_key, looks_secret};
@@ -114,11 +115,7 @@ impl RunOptions {
             plan.require(job)?;
         }
         std::iter::once(&self.params).chain(self.job_params.values()).try_for_each(check_given)?;
-        let mut addresses = self.failure_emails.iter().chain(&self.success_emails).flatten();
-        if let Some(odd) = addresses.find(|address| !address.contains(['@', '$']) || address.contains(char::is_control))
-        {
-            return Err(format!("{odd:?} is not a mail address"));
-        }
+        self.failure_emails.iter().chain(&self.success_emails).try_for_each(|list| check_addresses(list))?;
         SlaRule::check_all(&self.slas, plan)?;
         if self.with_ancestors && self.only.is_none() {
             return Err("`with_ancestors` needs `only` to name a job".into());

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::mail::check_addresses;
 use super::{Effect, Plan, Run};
 use crate::cron::first_showing;
 use crate::ids::NodeId;
@@ -64,11 +65,7 @@ impl SlaRule {
         if !self.alert && !self.kill {
             return Err("it neither alerts nor kills".into());
         }
-        if let Some(address) =
-            self.emails.iter().find(|address| !address.contains('@') || address.contains(char::is_whitespace))
-        {
-            return Err(format!("{address:?} is not a mail address"));
-        }
+        check_addresses(&self.emails)?;
         match (&self.within, &self.by) {
             (Some(within), None) => keys::duration(within).map(drop).map_err(|cause| format!("`within` {cause}")),
             (None, Some(_)) if self.job.is_some() => Err("`by` is for a whole run; use `within` for a job".into()),

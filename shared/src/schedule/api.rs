@@ -104,7 +104,7 @@ pub struct BackfillRequest {
     pub to: String,
     /// Which times in the range get a run. The default is the start of each day.
     pub cron: Option<String>,
-    /// In place of `cron`: the times, zone and options of this schedule. Parameters given here replace its own.
+    /// In place of `cron`: the times, zone and options of this schedule. Parameters and mail options given here replace its own.
     pub schedule: Option<ScheduleId>,
     /// The default is the site's.
     pub zone: Option<String>,
@@ -144,6 +144,8 @@ pub struct BackfillView {
 pub enum BackfillStatus {
     Preview,
     Running,
+    /// It starts no more dates, and some of its runs have yet to end.
+    Cancelling,
     Succeeded,
     Failed,
     Cancelled,
@@ -160,11 +162,17 @@ pub struct BackfillDate {
 
 impl BackfillStatus {
     pub fn of(date_counts: &BTreeMap<Status, u32>, is_cancelled: bool) -> Self {
+        let is_unfinished = date_counts.keys().any(|status| !status.is_finished());
         match () {
-            () if date_counts.keys().any(|status| !status.is_finished()) => Self::Running,
+            () if is_unfinished && is_cancelled => Self::Cancelling,
+            () if is_unfinished => Self::Running,
             () if date_counts.keys().all(|status| status.is_success()) => Self::Succeeded,
             () if is_cancelled => Self::Cancelled,
             () => Self::Failed,
         }
+    }
+
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Running | Self::Cancelling)
     }
 }

@@ -5,6 +5,7 @@ mod catch_up;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod turn;
 mod words;
 
 pub use api::{
@@ -13,4 +14,5 @@ pub use api::{
 };
 pub use catch_up::{Due, Overdue, overdue};
 pub use timing::{Timing, moment};
+pub use turn::Occupancy;
 pub use words::cron_in_words;
