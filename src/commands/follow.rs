@@ -97,7 +97,8 @@ pub fn events(
             client.get(&format!("runs/{id}/events?after={after}&wait={}", if to_the_end { wait } else { 0 }))?;
         wait = show(&events)?;
         match events.last() {
-            Some(last) if last.ends_the_run() => return Ok(()),
+            // The notes of SLAs that the end has settled come after it.
+            _ if events.iter().any(EventView::ends_the_run) => return Ok(()),
             Some(last) => after = last.number,
             None if to_the_end => {}
             None => return Ok(()),

@@ -112,6 +112,13 @@ fn a_missed_sla_kills_its_run_and_mails_its_list() {
 }
 
 #[test]
+fn waiting_ends_with_a_run_whose_failure_settles_its_sla() {
+    let site = Site::fleet(1);
+    site.upload(&Project::new().command("a", "false"));
+    site.cli("start p --sla succeed:1h --wait").exits(1).says("it did not succeed within 1h");
+}
+
+#[test]
 fn a_deadline_catches_a_run_that_never_started() {
     let site = Site::fleet(0);
     site.upload(&Project::new().quick("a"));
