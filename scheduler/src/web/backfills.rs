@@ -21,6 +21,7 @@ fn status(backfill: &BackfillView) -> Status {
     match backfill.status {
         BackfillStatus::Preview => Status::Ready,
         BackfillStatus::Running => Status::Running,
+        BackfillStatus::Cancelling => Status::Killing,
         BackfillStatus::Succeeded => Status::Succeeded,
         BackfillStatus::Failed => Status::Failed,
         BackfillStatus::Cancelled => Status::Cancelled,
