@@ -223,6 +223,8 @@ fn azkaban_cli_does_every_command() {
     client.write("p/padding", std::iter::repeat_with(|| fastrand::u8(..)).take(8 << 20).collect::<Vec<u8>>());
     after_expiry(&["upload", "p"]).complains("updated to version 2");
     assert_eq!(site.get("projects/p")["version"], 2);
+    // It finds the login page's marker, and then scrapes the page of projects.
+    after_expiry(&["fetch_projects"]).complains("Found 1 projects for user deployer").complains("- p\n");
 
     let of_group = || {
         let grants = site.get("projects/p/permissions");
