@@ -4,7 +4,7 @@ import { after, test } from "node:test";
 
 import { checkAccessibility, expectError, Project, Site } from "./harness/index.js";
 
-const site = await Site.start();
+const site = await Site.start(["--site-zone", "America/New_York"]);
 after(() => site.stop());
 
 const button = (within, name) => within.getByRole("button", { name, exact: true });
@@ -32,6 +32,7 @@ test("a run is started with a job disabled and with options, and again with the 
   await page.getByText("2 of 3 jobs will run").waitFor();
   await page.getByLabel("Parameters").fill("db.password=open-sesame\nquery=a=b");
   await page.getByLabel("Logical time").fill("2030-01-31T09:00");
+  await page.getByText("Jobs see 2030-01-30 19:00:00 (America/New_York)").waitFor();
   await page.getByLabel("If a job fails").selectOption("Finish all that still can");
   await page.getByLabel("already running").selectOption("pipeline");
   await page.getByLabel("Each job waits").selectOption("2");
@@ -41,6 +42,7 @@ test("a run is started with a job disabled and with options, and again with the 
   await checkAccessibility(page);
   const first = await start(page);
   await button(page, "b, Skipped").waitFor();
+  await page.getByText("2030-01-30 19:00 America/New_York").waitFor();
   await site.ends(first.run, "SUCCEEDED");
   const expected = {
     disabled: ["b"],

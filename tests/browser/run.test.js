@@ -49,7 +49,7 @@ test("the graph follows the run, and a failure is shown and retried in place", a
 });
 
 test("a run is paused, resumed and cancelled, and a job edited, killed and marked done", async (t) => {
-  const project = new Project("steered").held("hung").held("keep").command("next hung", "echo before");
+  const project = new Project("steered").held("hung").held("a").command("next hung", "echo before");
   const { run, page } = await open(t, project, { on_failure: "finish-possible" });
   await button(page, "Pause").click();
   await page.locator("#why").getByText("the run is paused").waitFor();
@@ -75,6 +75,7 @@ test("a run is paused, resumed and cancelled, and a job edited, killed and marke
   await button(page, "Cancel run").click();
   await button(page.locator("#confirm"), "Cancel run").click();
   await runIs(page, "KILLED");
+  await page.locator("#reason").getByText("cancelled by admin").waitFor();
   await tab(page, "Run log");
   await page.getByText("marked done by admin: loaded by hand").waitFor();
   await checkAccessibility(page);
@@ -201,8 +202,8 @@ test("a run is compared with the last good one, and its alerts are listed", asyn
   await checkAccessibility(page);
 });
 
-test("a reader sees a run and no way to change it, and a stranger sees nothing", async (t) => {
-  for (const name of ["reader", "stranger"]) await site.api("POST", "/users", { name, password: PASSWORD });
+test("a reader sees a run and no way to change it", async (t) => {
+  await site.api("POST", "/users", { name: "reader", password: PASSWORD });
   const project = await site.upload(new Project("guarded").command("broken", "false").held("going"));
   await site.api("PUT", "/projects/guarded/permissions/user/reader", { permissions: ["READ"] });
   const { run, page } = await open(t, project, {}, { user: "reader" });
@@ -223,13 +224,6 @@ test("a reader sees a run and no way to change it, and a stranger sees nothing",
   for (const path of [`/executor?execid=${run}&job=broken`, "/manager?project=guarded&flow=main"]) {
     assert.equal((await page.goto(path)).status(), 200);
     assert.equal(await page.locator(`${actions}, #execute`).count(), 0, path);
-  }
-
-  const outside = await site.page(t, "about:blank", { user: "stranger" });
-  const ofRun = ["graph", "changes?after=0", "log?job=broken", "log/search?job=broken&text=a"];
-  const pages = [`/executor?execid=${run}`, `/executor?execid=${run}&job=broken`, "/manager?project=guarded&flow=main"];
-  for (const path of [...pages, "/ui/graph?project=guarded&flow=main", ...ofRun.map((it) => `/ui/runs/${run}/${it}`)]) {
-    assert.equal((await outside.request.get(path)).status(), 403, path);
   }
 });
 

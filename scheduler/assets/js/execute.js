@@ -117,6 +117,16 @@ function onTheClock(time) {
   return new Date(at.getTime() - at.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }
 
+/**
+ * The field is in the viewer's zone and jobs are in the site's, where it may be another day.
+ * @param {HTMLInputElement} field
+ */
+function asJobsSeeIt({ value, dataset: { zone } }) {
+  if (!value) return "The date that jobs see. Empty means now.";
+  const seen = new Date(value).toLocaleString("sv-SE", { timeZone: zone });
+  return `In your time zone. Jobs see ${seen} (${zone}).`;
+}
+
 /** @param {HTMLDialogElement} dialog */
 export function wireExecute(dialog) {
   const form = find("form", HTMLFormElement, dialog);
@@ -142,6 +152,9 @@ export function wireExecute(dialog) {
   showLevel();
   if (options.time) time.value = onTheClock(options.time);
   const givenTime = time.value;
+  const describeTime = () => (find("#time-seen", HTMLElement).textContent = asJobsSeeIt(time));
+  time.addEventListener("input", describeTime);
+  describeTime();
   find("#notifications", HTMLDetailsElement).open = Boolean(options.failure_emails ?? options.success_emails);
 
   /** @type {Picker | undefined} */

@@ -11,15 +11,19 @@ const READABLE_SCALE = 0.85;
 const LEAST_WHOLE_SCALE = 0.58;
 /** Below this no text can be read, and nodes are plain boxes. */
 const FAR_SCALE = 0.3;
-/** With more nodes than this, those far out of view are not rendered. */
+/** With more nodes than this, what is far out of view is kept out of the document. Hiding it would still cost. */
 const MOST_RENDERED = 300;
+/** More than an open flow's padding, so that its heading counts as above its first jobs and not beside them. */
+const LEAST_STEP = 20;
 /** @type {Record<string, [number, number] | undefined>} */
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /**
  * @typedef {{id: string, parents: number[], container: number | null, isFlow: boolean}} Node
  * @typedef {{icon: string, tone: string, words: string, note?: string, attempts?: number}} Look
- * @typedef {import("./viewport.js").Box & {element: SVGElement, isShown: boolean, isStale: boolean}} Drawn
+ * @typedef {{element: SVGElement, parent: Element, isShown: boolean}} Shape
+ * @typedef {Shape & import("./viewport.js").Box & {isStale: boolean}} Drawn
+ * @typedef {Shape & {from: number, to: number, left: number, right: number}} Edge
  * @typedef {object} Behaviour
  * @property {(node: number) => void} activate On a click, or Space.
  * @property {(node: number) => Look | undefined} [lookOf]
@@ -40,6 +44,31 @@ function part(node, tag, attributes) {
   return child;
 }
 
+/**
+ * Takes the elements that match out of a picture.
+ * @param {SVGSVGElement} picture
+ * @param {string} selector
+ * @returns {Shape[]}
+ */
+function takeShapes(picture, selector) {
+  return [.../** @type {NodeListOf<SVGElement>} */ (picture.querySelectorAll(selector))].map((element) => {
+    const parent = element.parentElement ?? picture;
+    element.remove();
+    return { element, parent, isShown: false };
+  });
+}
+
+/**
+ * @param {Shape} shape
+ * @param {boolean} isShown
+ */
+function setShown(shape, isShown) {
+  if (isShown === shape.isShown) return;
+  if (isShown) shape.parent.append(shape.element);
+  else shape.element.remove();
+  shape.isShown = isShown;
+}
+
 export class Graph {
   /**
    * Every node, drawn or not. Each comes after its parents and its container.
@@ -54,6 +83,10 @@ export class Graph {
   #viewport;
   /** @type {Map<number, Drawn>} */
   #drawn = new Map();
+  /** @type {Edge[]} */
+  #edges = [];
+  /** @type {Shape[]} */
+  #selected = [];
   /** @type {Set<number> | undefined} */
   #open;
   /** @type {Set<number>} */
@@ -119,15 +152,14 @@ export class Graph {
    * @param {number} [node]
    */
   select(node) {
-    for (const old of this.#canvas.querySelectorAll(".selected")) old.classList.remove("selected");
-    const element = this.#drawn.get(node ?? -1)?.element;
-    if (!element) return;
-    element.classList.add("selected");
-    const end = element.parentElement?.dataset.grid ?? node;
-    for (const edge of this.#canvas.querySelectorAll(`[data-from="${end}"], [data-to="${end}"]`)) {
-      edge.classList.add("selected");
-      edge.parentNode?.append(edge);
-    }
+    for (const { element } of this.#selected) element.classList.remove("selected");
+    const drawn = this.#drawn.get(node ?? -1);
+    const end = Number(drawn?.parent.getAttribute("data-grid") ?? node);
+    const edges = this.#edges.filter(({ from, to }) => from === end || to === end);
+    this.#selected = drawn ? [drawn, ...edges] : [];
+    for (const { element } of this.#selected) element.classList.add("selected");
+    // On top of the edges whose lanes they share.
+    for (const { element, parent, isShown } of edges) if (isShown) parent.append(element);
   }
 
   /**
@@ -149,6 +181,7 @@ export class Graph {
     const answer = await call("GET", this.#frame.dataset.source + open).catch((error) => error);
     if (turn !== this.#loads) return false;
     this.#drawn.clear();
+    this.#edges = [];
     if (answer instanceof Error) {
       this.#open = undefined;
       this.#canvas.replaceChildren(notice(answer, "warn"));
@@ -159,18 +192,20 @@ export class Graph {
     this.#open = new Set(answer.open);
     const picture = find("svg", SVGSVGElement, new DOMParser().parseFromString(answer.svg, "image/svg+xml"));
     picture.setAttribute("role", "group");
-    const elements = /** @type {NodeListOf<SVGElement>} */ (picture.querySelectorAll(".node"));
-    const isShown = elements.length <= MOST_RENDERED;
-    for (const element of elements) {
+    for (const shape of takeShapes(picture, ".node")) {
+      const { element } = shape;
       const [x = 0, y = 0] =
         element
           .getAttribute("transform")
           ?.match(/[\d.]+/g)
           ?.map(Number) ?? [];
       const [width = 0, height = 0] = ["width", "height"].map((it) => Number(element.children[0]?.getAttribute(it)));
-      if (!isShown) element.setAttribute("display", "none");
-      this.#drawn.set(Number(element.dataset.node), { element, x, y, width, height, isShown, isStale: true });
+      this.#drawn.set(Number(element.dataset.node), { ...shape, x, y, width, height, isStale: true });
     }
+    this.#edges = takeShapes(picture, "[data-from]").map((shape) => {
+      const [from = 0, to = 0] = ["data-from", "data-to"].map((end) => Number(shape.element.getAttribute(end)));
+      return { ...shape, from, to, left: this.#drawn.get(from)?.x ?? 0, right: this.#drawn.get(to)?.x ?? 0 };
+    });
     this.#viewport.show(picture);
     this.#behaviour.loaded?.();
     return true;
@@ -180,14 +215,14 @@ export class Graph {
     const isFar = this.#viewport.scale < FAR_SCALE;
     const { x, y, width, height } = this.#viewport.view;
     this.#canvas.classList.toggle("far", isFar);
+    const isSmall = this.#drawn.size <= MOST_RENDERED;
+    /** @type {(left: number, right: number) => boolean} */
+    const isNear = (left, right) => right > x - width / 2 && left < x + width * 1.5;
+    for (const edge of this.#edges) setShown(edge, isSmall || (!isFar && isNear(edge.left, edge.right)));
     for (const [node, drawn] of this.#drawn) {
-      const isNear =
-        Math.abs(drawn.x + drawn.width / 2 - x - width / 2) < width + drawn.width / 2 &&
-        Math.abs(drawn.y - y - height / 2) < height;
-      const isShown = isNear || node === this.current || this.#drawn.size <= MOST_RENDERED;
-      if (isShown !== drawn.isShown) drawn.element.setAttribute("display", isShown ? "inline" : "none");
-      drawn.isShown = isShown;
-      if (!isShown || !drawn.isStale) continue;
+      const isLevel = Math.abs(drawn.y - y - height / 2) < height;
+      setShown(drawn, isSmall || node === this.current || (isLevel && isNear(drawn.x, drawn.x + drawn.width)));
+      if (!drawn.isShown || !drawn.isStale) continue;
       const look = this.#behaviour.lookOf?.(node);
       drawn.element.dataset.tone = look?.tone ?? "";
       drawn.element.classList.toggle("found", this.#found.has(node));
@@ -280,7 +315,7 @@ export class Graph {
     for (const [node, { x, y }] of this.#drawn) {
       const ahead = (x - from.x) * right + (y - from.y) * down;
       const distance = ahead + 2 * Math.abs((x - from.x) * down + (y - from.y) * right);
-      if (ahead > 0 && distance < least) [best, least] = [node, distance];
+      if (ahead > LEAST_STEP && distance < least) [best, least] = [node, distance];
     }
     return best;
   }

@@ -13,7 +13,7 @@ use weir_shared::status::Status;
 use super::choices;
 use super::grid::{Grid, length, median};
 use crate::operations::{Error, Result};
-use crate::web::{Frame, Page, Query, Section, Visit, assets, links, render, show};
+use crate::web::{Frame, Page, Query, Section, Visit, assets, links, render, schedules, show};
 
 const RUNS: u32 = 25;
 

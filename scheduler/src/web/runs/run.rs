@@ -197,6 +197,12 @@ impl RunPage {
         !run.status.is_finished() || run.retry_pending || self.address.tab == Tab::Alerts
     }
 
+    /// Why the run did not succeed, unless that is the failure which the page shows anyway.
+    fn reason_beyond_failure(&self) -> Option<&str> {
+        let shown = self.failures.first().map(|failure| format!("`{}` ", failure.job.id));
+        self.controls.run.reason.as_deref().filter(|reason| shown.is_none_or(|job| !reason.starts_with(&job)))
+    }
+
     /// Each parameter of this run or the other, with both values.
     fn params_beside(&self, other: &Option<Box<RunView>>) -> Vec<(String, Option<String>, Option<String>)> {
         let (own, none) = (&self.controls.run.params, BTreeMap::new());
