@@ -20,9 +20,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::client::{OnServer, Remote};
 use self::commands::{
-    api, audit, backfill, cron, deliveries, events, flow, graph, group, job, login, logs, permission, project, rerun,
-    reset_admin_password, role, run, schedule, scheduler, secret, solo, start, status, steer, token, upload, user,
-    validate, webhook, why, worker,
+    api, audit, backfill, cron, deliveries, events, explain, flow, graph, group, import, job, login, logs, permission,
+    plan, project, reproduce, rerun, reset_admin_password, role, run, schedule, scheduler, secret, solo, start, status,
+    steer, token, upload, user, validate, webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -42,6 +42,8 @@ enum Command {
     Validate(validate::Args),
     /// Run a flow here and now, with no services
     Run(run::Args),
+    /// Show exactly what a job would run, and the file and line behind each value
+    Explain(explain::Args),
     /// Draw a flow of a folder or zip, as SVG
     Graph(graph::Args),
     /// Show when a cron expression fires
@@ -62,6 +64,10 @@ enum Command {
     Whoami(Remote),
     /// Upload a folder or zip as a project's live version
     Upload(upload::Args),
+    /// Show what an upload would change, and change nothing
+    Plan(upload::Args),
+    /// Copy projects, permissions, schedules and SLAs from a live Azkaban
+    Import(import::Args),
     /// List, download, roll back or delete projects
     Project(OnServer<project::Command>),
     /// Show or edit a job's properties
@@ -78,6 +84,8 @@ enum Command {
     Logs(logs::Args),
     /// Go on from a finished run's failures, as a new run
     Rerun(rerun::Args),
+    /// Run a job of a server's run here, with the same version, parameters, date and inputs
+    Reproduce(reproduce::Args),
     /// Print or follow the changes of runs, jobs, workers, firings and SLAs
     Events(events::Args),
     /// Add, list or remove the webhooks that alerts go to
@@ -159,6 +167,10 @@ fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
             display::bytes(&script)
         }
+        Command::Explain(args) => explain::main(args),
+        Command::Plan(args) => plan::main(&args),
+        Command::Reproduce(args) => reproduce::main(args),
+        Command::Import(args) => import::main(args),
         Command::Guardian => weir_worker::guardian::serve(),
         Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),
     }))

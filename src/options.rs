@@ -53,13 +53,29 @@ pub fn one_of<T: VariantNames + std::str::FromStr<Err = strum::ParseError> + Clo
 }
 
 #[derive(clap::Args)]
-pub struct RunChoices {
+pub struct Parameters {
     /// A flow parameter. It does not override what a job sets itself
     #[arg(long = "param", short = 'p', value_name = "KEY=VALUE", value_parser = key_value)]
     params: Vec<(String, String)>,
     /// A property of one job or embedded flow. It overrides what the job sets
     #[arg(long = "job-param", value_name = "JOB:KEY=VALUE", value_parser = job_key_value)]
     job_params: Vec<(String, (String, String))>,
+}
+
+impl From<Parameters> for RunOptions {
+    fn from(Parameters { params, job_params }: Parameters) -> Self {
+        let mut options = Self { params: params.into_iter().collect(), ..Self::default() };
+        for (job, (key, value)) in job_params {
+            options.job_params.entry(job).or_default().insert(key, value);
+        }
+        options
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RunChoices {
+    #[command(flatten)]
+    parameters: Parameters,
     /// Skip a job or embedded flow. One inside another is named outer:inner
     #[arg(long = "disable", value_name = "JOB")]
     disabled: Vec<String>,
@@ -86,20 +102,8 @@ pub struct LogicalTime {
 
 impl From<RunChoices> for RunOptions {
     fn from(choices: RunChoices) -> Self {
-        let RunChoices { params, job_params, disabled, only, with_ancestors, on_failure, slas } = choices;
-        let mut options = Self {
-            params: params.into_iter().collect(),
-            disabled,
-            only,
-            with_ancestors,
-            on_failure,
-            slas,
-            ..Self::default()
-        };
-        for (job, (key, value)) in job_params {
-            options.job_params.entry(job).or_default().insert(key, value);
-        }
-        options
+        let RunChoices { parameters, disabled, only, with_ancestors, on_failure, slas } = choices;
+        Self { disabled, only, with_ancestors, on_failure, slas, ..parameters.into() }
     }
 }
 

@@ -14,6 +14,13 @@ pub fn password(question: &str) -> Result<String> {
     Ok(std::io::stdin().lines().next().transpose()?.unwrap_or_default())
 }
 
+/// Only on a terminal. Elsewhere `flag` has to give it.
+pub fn line(question: &str, flag: &str) -> Result<String> {
+    ensure!(std::io::stdin().is_terminal(), "{question} is needed; give it with {flag}");
+    Term::stderr().write_str(&format!("{question}: "))?;
+    Ok(Term::stderr().read_line()?)
+}
+
 pub fn new_password(user: &str) -> Result<String> {
     let first = password(&format!("New password for {user}"))?;
     ensure!(!std::io::stdin().is_terminal() || password("Again")? == first, "the two passwords differ");

@@ -35,6 +35,18 @@ pub enum Origin {
     BuiltIn,
 }
 
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::File(location) | Self::Undecodable(location) => return location.fmt(f),
+            Self::Parameter => "parameter",
+            Self::Edit => "edited",
+            Self::Output => "parent's output",
+            Self::BuiltIn => "built in",
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Property {
     pub key: Arc<str>,

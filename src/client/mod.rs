@@ -25,7 +25,21 @@ const JSON: (&str, &str) = ("content-type", "application/json");
 /// How long a command that follows a run waits for a scheduler to come back.
 const OUTAGE_WAIT: Duration = Duration::from_secs(300);
 
-fn full_url(url: &str) -> String {
+pub fn agent_for(url: &str) -> Result<Agent> {
+    let host = url.parse::<Uri>().ok().and_then(|uri| Some(uri.host()?.to_owned()));
+    let host = host.with_context(|| format!("`{url}` is not an address such as {DEFAULT_URL}"))?;
+    #[expect(deprecated, reason = "the other provider takes longer to build than all of Weir")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
+    config =
+        config.timeout_connect(Some(Duration::from_secs(10))).timeout_recv_response(Some(Duration::from_secs(300)));
+    if host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()) {
+        config = config.proxy(None);
+    }
+    Ok(config.build().into())
+}
+
+pub fn full_url(url: &str) -> String {
     let scheme = if url.contains("://") { "" } else { "http://" };
     format!("{scheme}{}", url.trim_end_matches('/'))
 }
@@ -76,19 +90,7 @@ impl Client {
 
     fn new(url: Option<&str>, authorization: String) -> Result<Self> {
         let url = full_url(&url.map(Into::into).or(Login::read().map(|login| login.url)).unwrap_or(DEFAULT_URL.into()));
-        let host = url.parse::<Uri>().ok().and_then(|uri| Some(uri.host()?.to_owned()));
-        let host = host.with_context(|| format!("`{url}` is not an address such as {DEFAULT_URL}"))?;
-        #[expect(deprecated, reason = "the other provider takes longer to build than all of Weir")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
-        config =
-            config.timeout_connect(Some(Duration::from_secs(10))).timeout_recv_response(Some(Duration::from_secs(300)));
-        if host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        {
-            config = config.proxy(None);
-        }
-        Ok(Self { agent: config.build().into(), url, authorization, is_patient: false })
+        Ok(Self { agent: agent_for(&url)?, url, authorization, is_patient: false })
     }
 
     /// For following a run, which outlives any one scheduler.

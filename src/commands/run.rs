@@ -1,6 +1,6 @@
-mod console;
+pub mod console;
 mod report;
-mod secrets;
+pub mod secrets;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -77,14 +77,9 @@ pub fn main(args: Args) -> Result<()> {
     // Before there is a folder to clean up.
     let mut controls = console::listen(&runtime, args.interactive)?;
     let mut workspace = Workspace::open(runner, &args.path, args.dir.as_deref())?;
-    let (now, user) = (ZonedDateTime::now(), caller());
-    let version = VersionFacts {
-        project_id: 1,
-        project: project_name(&args.path)?.into(),
-        version: 1,
-        uploaded_by: user.clone(),
-        uploaded_at: now.timestamp(),
-    };
+    let now = ZonedDateTime::now();
+    let version = local_version(&args.path, now.timestamp())?;
+    let user = version.uploaded_by.clone();
     let mut options = RunOptions { time: args.time.time, ..args.choices.into() };
     let (id, plan, spec) = if args.rerun {
         let earlier = workspace.earlier_run()?;
@@ -149,6 +144,17 @@ pub fn project_name(path: &Path) -> Result<String> {
     let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
     let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
     Ok(name.unwrap_or("project".as_ref()).to_string_lossy().into())
+}
+
+/// As if the caller had just uploaded it.
+pub fn local_version(path: &Path, now: jiff::Timestamp) -> Result<VersionFacts> {
+    Ok(VersionFacts {
+        project_id: 1,
+        project: project_name(path)?.into(),
+        version: 1,
+        uploaded_by: caller(),
+        uploaded_at: now,
+    })
 }
 
 fn caller() -> String {

@@ -103,7 +103,7 @@ pub fn took(from: Option<Timestamp>, to: Option<Timestamp>) -> String {
 }
 
 /// A bar on standard error, if that is a terminal. With no `bytes`, a spinner. It goes when it is dropped.
-pub fn transfer(verb: &'static str, bytes: Option<u64>) -> ProgressBar {
+pub fn transfer(verb: impl Into<std::borrow::Cow<'static, str>>, bytes: Option<u64>) -> ProgressBar {
     let template = match bytes {
         Some(_) => "{spinner:.cyan} {msg} {wide_bar:.cyan} {bytes}/{total_bytes} {bytes_per_sec}",
         None => "{spinner:.cyan} {msg}",

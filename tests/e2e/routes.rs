@@ -61,6 +61,8 @@ const ROUTES: &[(&str, Who, &str)] = &[
     ("GET runs/{id}/jobs", READ, ""),
     ("GET runs/{id}/jobs/{job}/attempts", READ, ""),
     ("GET runs/{id}/jobs/{job}/log", READ, ""),
+    ("GET runs/{id}/jobs/{job}/recipe", READ, ""),
+    ("POST projects/{project}/plan", READ, "ZIP"),
     ("GET schedules/{id}", READ, ""),
     ("GET schedules/{id}/firings", READ, ""),
     ("GET backfills/{id}", READ, ""),
@@ -189,7 +191,7 @@ fn each_route_admits_exactly_those_whom_it_should_and_audits_each_change() {
         let (method, path) = (route.split(' ').next().unwrap(), spell_out(route).1);
         let body = if body == "ZIP" { project.zip() } else { body.into() };
         let call = |token: &str| site.call_as(Some(&format!("Bearer {token}")), method, &path, body.clone());
-        let before = audited();
+        let (before, is_reading) = (audited(), method == "GET" || route.ends_with("/plan"));
         for stranger in [site.call_as(None, method, &path, body.clone()), call("wrong")] {
             assert_eq!(stranger.status(), if who == Anyone { 200 } else { 401 }, "{route}");
         }
@@ -215,10 +217,10 @@ fn each_route_admits_exactly_those_whom_it_should_and_audits_each_change() {
             assert_eq!(site.get("backfills/1?wait=80")["status"], "CANCELLED");
         }
         // Only the first changes anything. The others' turn would find it done, or undo what a later route needs.
-        for (held, token) in admitted.into_iter().take(if method == "GET" { usize::MAX } else { 1 }) {
+        for (held, token) in admitted.into_iter().take(if is_reading { usize::MAX } else { 1 }) {
             let answer = call(token);
             assert!(answer.status().is_success(), "{route} with {held:?}: {answer:?}");
-            assert_eq!(audited() != before, method != "GET", "{route} in the audit log");
+            assert_eq!(audited() != before, !is_reading, "{route} in the audit log");
             if who == Filtered {
                 let shown = answer.body().to_string().replace('\\', "").contains("\"p\"");
                 assert_eq!(shown, matches!(held, "read" | "admin"), "{route} with {held:?}: {answer:?}");

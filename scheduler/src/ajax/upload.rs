@@ -44,7 +44,7 @@ async fn find_project(call: &Call) -> Result<ProjectRow> {
 async fn store(call: &Call, project: &ProjectRow) -> Result<Uploaded> {
     let zip = call.zip.lock().unwrap_or_else(PoisonError::into_inner).take();
     let zip = zip.ok_or_else(|| Error::Invalid("No file found. Send the zip as the multipart field 'file'.".into()))?;
-    call.operations.upload(&call.user, &project.name, false, None, zip).await
+    call.operations.upload(&call.user, &project.name, Default::default(), None, zip).await
 }
 
 pub async fn upload(call: &Call) -> Result<Response> {

@@ -9,6 +9,7 @@ mod document;
 mod extract;
 mod feed;
 mod flows;
+mod previews;
 mod problem;
 mod projects;
 mod runs;
@@ -45,6 +46,8 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .routes(routes!(projects::set_grant, projects::remove_grant))
         .routes(routes!(versions::list_versions, versions::upload))
         .routes(routes!(versions::download))
+        .routes(routes!(previews::plan_upload))
+        .routes(routes!(previews::get_recipe))
         .routes(routes!(versions::roll_back))
         .routes(routes!(flows::get_flow))
         .routes(routes!(flows::get_job, flows::override_job))

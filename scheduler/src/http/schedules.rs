@@ -15,16 +15,29 @@ use super::credentials::Caller;
 use super::extract::{Body, Path, Query, limit};
 use crate::operations::Result;
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Beginning {
+    /// It starts out paused.
+    paused: Option<bool>,
+}
+
 /// Add a schedule to a flow, which may have several.
-#[utoipa::path(post, path = "/api/v1/projects/{project}/flows/{flow}/schedules", params(("project" = String, Path), ("flow" = String, Path)),
+#[utoipa::path(post, path = "/api/v1/projects/{project}/flows/{flow}/schedules",
+    params(("project" = String, Path), ("flow" = String, Path), Beginning),
     request_body = ScheduleDefinition, responses((status = 201, body = ScheduleView)))]
 pub async fn create_schedule(
     operations: State,
     user: Caller,
     Path((project, flow)): Path<(String, String)>,
+    Query(Beginning { paused }): Query<Beginning>,
     Body(definition): Body<ScheduleDefinition>,
 ) -> Result<(StatusCode, Json<ScheduleView>)> {
-    Ok((StatusCode::CREATED, Json(operations.create_schedule(&user, &project, &flow, definition).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(operations.create_schedule(&user, &project, &flow, definition, paused == Some(true)).await?),
+    ))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -14,11 +14,19 @@ use weir_shared::project::{Rollback, Uploaded, VersionView};
 use super::State;
 use super::credentials::Caller;
 use super::extract::{Body, Path, Query, limit};
-use crate::operations::{Download, Error, Result};
+use crate::operations::{Arrival, Download, Error, Result};
 
 #[derive(utoipa::ToSchema)]
 #[schema(value_type = String, format = Binary)]
-struct Zip(#[expect(dead_code, reason = "it only describes a body")] Vec<u8>);
+pub struct Zip(#[expect(dead_code, reason = "it only describes a body")] Vec<u8>);
+
+/// With the length that the sender announced.
+pub fn pieces_of(zip: axum::body::Body) -> (Option<u64>, impl Stream<Item = Result<bytes::Bytes>>) {
+    (
+        zip.size_hint().exact(),
+        zip.into_data_stream().map_err(|error| Error::Invalid(format!("the upload broke off: {error}"))),
+    )
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -26,6 +34,8 @@ struct Zip(#[expect(dead_code, reason = "it only describes a body")] Vec<u8>);
 pub struct Creation {
     /// Create the project if there is none of this name, and the zip loads.
     create: Option<bool>,
+    /// The schedules that its triggers add start out paused.
+    paused: Option<bool>,
 }
 
 /// Upload a zip as the project's live version.
@@ -36,12 +46,12 @@ pub async fn upload(
     operations: State,
     user: Caller,
     Path(project): Path<String>,
-    Query(Creation { create }): Query<Creation>,
+    Query(Creation { create, paused }): Query<Creation>,
     zip: axum::body::Body,
 ) -> Result<(StatusCode, Json<Uploaded>)> {
-    let length = zip.size_hint().exact();
-    let zip = zip.into_data_stream().map_err(|error| Error::Invalid(format!("the upload broke off: {error}")));
-    Ok((StatusCode::CREATED, Json(operations.upload(&user, &project, create.unwrap_or(false), length, zip).await?)))
+    let (length, zip) = pieces_of(zip);
+    let how = Arrival { may_create: create == Some(true), is_paused: paused == Some(true) };
+    Ok((StatusCode::CREATED, Json(operations.upload(&user, &project, how, length, zip).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]

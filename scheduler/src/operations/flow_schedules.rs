@@ -83,7 +83,7 @@ impl Operations {
                 owner: &user.name,
                 next_due: timing.next_after(Timestamp::now()),
             };
-            (store::schedules::add(&mut *transaction, project.id, flow, false, new).await?, "added")
+            (store::schedules::add(&mut *transaction, project.id, flow, false, false, new).await?, "added")
         };
         let message = format!("{deed} schedule {id} of `{flow}`: {}", describe(&definition));
         user.audit(&mut transaction, project.id, AuditKind::Schedule, message).await?;

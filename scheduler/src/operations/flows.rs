@@ -71,7 +71,7 @@ impl Operations {
             let (plan, archive, edit_of) = (plan.clone(), version.archive, Some(upload.facts.version));
             let edit = move || {
                 let project = plan.project_with(node, properties);
-                NewVersion { archive, definition: Definition::encode(&project), project, edit_of }
+                NewVersion { archive, definition: Definition::encode(&project), project, edit_of, is_paused: false }
             };
             let new = on_a_thread(&self.project_loads, edit).await?;
             let mut transaction = self.db.begin().await?;

@@ -79,6 +79,7 @@ impl Operations {
         project: &str,
         flow: &str,
         mut definition: ScheduleDefinition,
+        is_paused: bool,
     ) -> Result<ScheduleView> {
         let project = self.project_for(user, project, Permission::Schedule).await?;
         self.check_params_of(user, &project, flow, &definition.options, &RunOptions::default()).await?;
@@ -88,7 +89,7 @@ impl Operations {
             NewSchedule { definition: &definition, owner: &user.name, next_due: timing.next_after(Timestamp::now()) };
         let mut transaction = self.db.begin().await?;
         hold(&mut transaction, &project).await?;
-        let id = store::schedules::add(&mut *transaction, project.id, flow, false, new).await?;
+        let id = store::schedules::add(&mut *transaction, project.id, flow, false, is_paused, new).await?;
         let message = format!("added schedule {id} of `{flow}`: {}", describe(&definition));
         user.audit(&mut transaction, project.id, AuditKind::Schedule, message).await?;
         transaction.commit().await?;
@@ -237,6 +238,7 @@ impl Operations {
         user: &User,
         row: &ProjectRow,
         project: &Project,
+        is_paused: bool,
     ) -> Result<Vec<Diagnostic>> {
         let mut notes = Vec::new();
         let mut note = |message: String, help: &str| notes.push(Diagnostic::of(&row.name, message, help));
@@ -290,7 +292,7 @@ impl Operations {
                 Ok(timing) => {
                     let new =
                         NewSchedule { definition: &definition, owner: &user.name, next_due: timing.next_after(now) };
-                    let id = store::schedules::add(&mut *db, row.id, flow, true, new).await?;
+                    let id = store::schedules::add(&mut *db, row.id, flow, true, is_paused, new).await?;
                     let message =
                         format!("added schedule {id} from the `trigger` of `{flow}`: {}", describe(&definition));
                     user.audit(db, row.id, AuditKind::Schedule, message).await?;

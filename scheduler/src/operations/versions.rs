@@ -27,6 +27,15 @@ pub(super) struct NewVersion {
     pub project: Project,
     pub definition: Definition,
     pub edit_of: Option<i32>,
+    pub is_paused: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Arrival {
+    /// Create the project if there is none of this name, and the zip loads.
+    pub may_create: bool,
+    /// The schedules that its triggers add start out paused.
+    pub is_paused: bool,
 }
 
 pub struct Download<Pieces> {
@@ -41,12 +50,12 @@ impl Operations {
         &self,
         user: &User,
         name: &str,
-        may_create: bool,
+        how: Arrival,
         length: Option<u64>,
         zip: impl Stream<Item = Result<Bytes>>,
     ) -> Result<Uploaded> {
         let existing = match self.project_for(user, name, Permission::Write).await {
-            Err(Error::NotFound(_)) if may_create => {
+            Err(Error::NotFound(_)) if how.may_create => {
                 self.check_may_create(user).and(check_name("a project", name)).map(|()| None)?
             }
             found => Some(found?),
@@ -84,7 +93,7 @@ impl Operations {
                 store::blobs::add_piece(&mut *transaction, archive, piece, &data, None).await?;
             }
         }
-        let new = NewVersion { archive, project, definition, edit_of: None };
+        let new = NewVersion { archive, project, definition, edit_of: None, is_paused: how.is_paused };
         let message = format!("a zip of {} bytes", archive.length);
         let mut uploaded = self.add_version(transaction, user, &row, new, AuditKind::Uploaded, &message).await?;
         uploaded.warnings.splice(..0, loaded.warnings);
@@ -107,7 +116,7 @@ impl Operations {
         let flows: Vec<String> = new.project.runnable.keys().cloned().collect();
         store::versions::add(&mut *transaction, &facts, new.archive, &new.definition, &flows, new.edit_of).await?;
         user.audit(&mut transaction, row.id, kind, format!("version {version}: {message}")).await?;
-        let uploaded = self.go_live(transaction, user, row, version, &new.project).await?;
+        let uploaded = self.go_live(transaction, user, row, version, &new.project, new.is_paused).await?;
         self.catalog.add(facts, new.archive, new.project);
         Ok(uploaded)
     }
@@ -119,9 +128,10 @@ impl Operations {
         row: &ProjectRow,
         version: i32,
         project: &Project,
+        is_paused: bool,
     ) -> Result<Uploaded> {
         store::projects::set_live_version(&mut *transaction, row.id, version).await?;
-        let mut warnings = self.follow_upload(&mut transaction, user, row, project).await?;
+        let mut warnings = self.follow_upload(&mut transaction, user, row, project, is_paused).await?;
         warnings.extend(super::secrets::unset_secrets(&mut *transaction, row.id, project).await?);
         transaction.commit().await?;
         self.announce(Topic::Schedules).await;
@@ -166,7 +176,7 @@ impl Operations {
         hold(&mut transaction, &project).await?;
         let message = format!("made version {} live in place of {live}", wanted.version);
         user.audit(&mut transaction, project.id, AuditKind::Rollback, message).await?;
-        self.go_live(transaction, user, &project, wanted.version, &loaded.project).await
+        self.go_live(transaction, user, &project, wanted.version, &loaded.project, false).await
     }
 
     /// A version's zip, as it was uploaded. The default is the live one.
@@ -192,7 +202,11 @@ impl Operations {
 }
 
 /// Spools an upload to a file with no name, which vanishes however the upload ends.
-async fn receive(zip: impl Stream<Item = Result<Bytes>>, length: Option<u64>, limit: u64) -> Result<(File, Blob)> {
+pub(super) async fn receive(
+    zip: impl Stream<Item = Result<Bytes>>,
+    length: Option<u64>,
+    limit: u64,
+) -> Result<(File, Blob)> {
     let check = |length: u64| {
         if length > limit {
             Err(Error::TooLarge(format!("the zip is larger than the limit of {limit} bytes")))

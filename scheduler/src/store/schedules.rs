@@ -117,14 +117,15 @@ pub async fn add(
     project_id: i32,
     flow: &str,
     is_from_trigger: bool,
+    is_paused: bool,
     new: NewSchedule<'_>,
 ) -> Result<ScheduleId> {
     let added = sqlx::query_scalar(
-        "INSERT INTO schedules (project_id, flow, is_from_trigger, definition, owner, next_due)
-         VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+        "INSERT INTO schedules (project_id, flow, is_from_trigger, definition, owner, next_due, is_paused)
+         VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
     );
     let added = added.bind(project_id).bind(flow).bind(is_from_trigger).bind(to_json(new.definition)).bind(new.owner);
-    added.bind(new.next_due.map(Time)).fetch_one(db).await.map(ScheduleId)
+    added.bind(new.next_due.map(Time)).bind(is_paused).fetch_one(db).await.map(ScheduleId)
 }
 
 pub async fn replace(db: impl PgExecutor<'_>, id: ScheduleId, new: NewSchedule<'_>) -> Result<()> {

@@ -5,6 +5,7 @@ mod budget;
 mod built_ins;
 mod commands;
 mod expansion;
+mod explain;
 mod expression;
 mod listing;
 mod masker;
@@ -22,6 +23,7 @@ mod text;
 mod types;
 
 pub use argv::split_command;
+pub use explain::{Explained, Explanation, Setting};
 pub use masker::Masker;
 pub use numbers::memory_bytes;
 pub use outputs::parse_outputs;

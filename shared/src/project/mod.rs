@@ -6,6 +6,7 @@
 mod api;
 mod archive;
 mod budget;
+mod changes;
 mod checks;
 mod definitions;
 mod diagnostic;
@@ -27,8 +28,9 @@ use std::path::Path;
 
 pub use self::api::*;
 use self::archive::Archive;
-pub use self::archive::{pack, unpack, unpacked_size};
+pub use self::archive::{fingerprints, pack, unpack, unpacked_size};
 use self::budget::Budget;
+pub use self::changes::{Change, Fingerprints, Preview, Subject};
 use self::definitions::Definitions;
 pub use self::diagnostic::Diagnostic;
 use self::diagnostic::Report;

@@ -12,6 +12,7 @@ mod notices;
 mod options;
 mod overrides;
 mod plan;
+mod recipe;
 mod record;
 mod rerun;
 mod reserved;
@@ -29,12 +30,14 @@ pub use notices::{
     CALLBACK_PREFIX, CALLBACKS_PER_EVENT, Callback, callback_events, changed_keys, edit_of, learn_written_secrets,
     may_have_callbacks,
 };
+pub(crate) use options::shown;
 pub use options::{
     Concurrency, FAILURE_ACTION, FailureAction, FlowRetry, PARAMETER_ONLY, PRIORITY_PARAM, RunOptions, Settings,
     WORKER_PARAM,
 };
 pub use overrides::describe_difference;
 pub use plan::Plan;
+pub use recipe::Recipe;
 pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};
 pub use rerun::{Carried, Remains, Rerun};
 pub use reserved::is_reserved;

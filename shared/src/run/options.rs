@@ -191,7 +191,7 @@ impl RunOptions {
 }
 
 /// A value as people may see it. One that only refers to another gives nothing away.
-pub(super) fn shown<'a>(key: &str, value: &'a str) -> &'a str {
+pub(crate) fn shown<'a>(key: &str, value: &'a str) -> &'a str {
     let is_reference =
         value.strip_prefix("${").is_some_and(|rest| rest.find('}').is_some_and(|end| end + 1 == rest.len()));
     if !is_reference && (is_secret_key(key) || looks_secret(value)) { MASK } else { value }

@@ -32,10 +32,9 @@ impl JobDefinition {
             key: property.key.to_string(),
             value: shown(&property.key, &property.value).into(),
             source: match &property.origin {
-                Origin::File(location) | Origin::Undecodable(location) => location.to_string(),
-                Origin::Edit => "edited".into(),
                 Origin::Parameter => "default parameter".into(),
-                Origin::BuiltIn | Origin::Output => "site".into(),
+                Origin::BuiltIn => "site".into(),
+                other => other.to_string(),
             },
             is_own: own.get(&property.key).is_some(),
         };

@@ -15,7 +15,7 @@ use weir_shared::api::{EventView, JobView};
 use weir_shared::ids::{AttemptId, NodeId, RunId, Ticket};
 use weir_shared::job::JobSpec;
 use weir_shared::message::Terms;
-use weir_shared::run::{Binding, Command, Effect, Event, Run, Site};
+use weir_shared::run::{Binding, Command, Effect, Event, Outcome, Run, Site};
 use weir_shared::secret::{self, SecretValues};
 
 pub use self::workspace::Workspace;
@@ -113,15 +113,7 @@ async fn drive(
     controls: &mut mpsc::UnboundedReceiver<Control>,
 ) -> Result<Ended> {
     let (tell, mut reports) = mpsc::unbounded_channel();
-    let shared = Arc::new(Shared {
-        runner: workspace.runner.clone(),
-        directory: workspace.directory.clone(),
-        terms: settings.terms,
-        secrets: settings.secrets.clone(),
-        observer: settings.observer.clone(),
-        output_room: Arc::new(Semaphore::new(OUTPUT_PIECES_AHEAD)),
-        tell,
-    });
+    let shared = Shared::new(workspace, settings, tell);
     let observe = |update| settings.observer.as_ref().map(|observe| observe(update));
     let user = run.spec().submitted_by.to_string();
     let mut ended = Ended { attempts_made: vec![0; run.plan().size()], last_made: HashMap::new(), run };
@@ -174,7 +166,44 @@ async fn drive(
     }
 }
 
+/// Makes one attempt, with no run around it.
+pub async fn run_alone(
+    spec: JobSpec,
+    workspace: &Workspace,
+    settings: &LocalSettings,
+    controls: &mut mpsc::UnboundedReceiver<Control>,
+) -> Outcome {
+    let ((tell, mut reports), (switch, stop)) = (mpsc::unbounded_channel(), watch::channel(None));
+    tokio::spawn(Shared::new(workspace, settings, tell).attempt(spec, stop));
+    let outcome = loop {
+        tokio::select! {
+            report = reports.recv() => match report {
+                Some(Event::Finished { outcome, .. }) => break outcome,
+                Some(_) => {}
+                None => break Outcome::Killed,
+            },
+            Some(control) = controls.recv() => {
+                switch.send_replace(Some(if let Control::KillNow = control { Stop::KillNow } else { Stop::Kill }));
+            }
+        }
+    };
+    workspace.runner.release(&workspace.directory).await;
+    outcome
+}
+
 impl Shared {
+    fn new(workspace: &Workspace, settings: &LocalSettings, tell: mpsc::UnboundedSender<Event>) -> Arc<Self> {
+        Arc::new(Self {
+            runner: workspace.runner.clone(),
+            directory: workspace.directory.clone(),
+            terms: settings.terms,
+            secrets: settings.secrets.clone(),
+            observer: settings.observer.clone(),
+            output_room: Arc::new(Semaphore::new(OUTPUT_PIECES_AHEAD)),
+            tell,
+        })
+    }
+
     async fn attempt(self: Arc<Self>, spec: JobSpec, stop: watch::Receiver<Option<Stop>>) {
         let AttemptId { node, attempt, .. } = spec.id;
         let (mut log, mut reader) = LogWriter::new(self.directory.log_file(spec.id), self.terms.limits.log_bytes);

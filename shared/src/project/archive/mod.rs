@@ -18,8 +18,10 @@ use zip::{DateTime, ZipWriter};
 use self::folder::Folder;
 use self::layout::{Entry, Kind, Layout};
 use self::zipped::Zip;
+use super::Fingerprints;
 use super::diagnostic::Diagnostic;
 use crate::limits::Limits;
+use crate::message::BlobHasher;
 
 pub(super) const IGNORED_FOLDER: &str = ".git";
 
@@ -72,6 +74,26 @@ pub fn pack(folder: &Path, out: &mut File, limits: &Limits) -> Result<(), Diagno
     let mut out = zip.finish().map_err(|error| failed(error.into()))?;
     let length = out.flush().and_then(|()| out.stream_position()).map_err(failed)?;
     zipped::check_length(&name, length, limits)
+}
+
+/// Of a zip's files and links. Definitions are left out, since they are compared by what they mean.
+pub fn fingerprints(zip: File, name: &str, limits: &Limits) -> Result<Fingerprints, Diagnostic> {
+    let Archive { layout, mut files } = Archive::open_zip(zip, name, limits)?.sound()?;
+    // Flow 2.0 leaves `.job` and `.properties` files to its jobs.
+    let has = |ending| layout.entries().iter().any(|entry| entry.path.ends_with(ending));
+    let definitions = if has(".flow") { [".flow", ".project"] } else { [".job", ".properties"] };
+    let mut fingerprints = Fingerprints::new();
+    for entry in layout.entries().iter().filter(|entry| !definitions.iter().any(|ending| entry.path.ends_with(ending)))
+    {
+        let mut hasher = BlobHasher::default();
+        match &entry.kind {
+            Kind::Folder => continue,
+            Kind::Link { target } => hasher.update(target.as_bytes()),
+            Kind::File { .. } => drop(files.read_into(entry, &mut hasher)?),
+        }
+        fingerprints.insert(entry.path.clone(), hasher.finish());
+    }
+    Ok(fingerprints)
 }
 
 fn mode(executable: bool) -> u32 {
