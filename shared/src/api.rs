@@ -348,6 +348,7 @@ pub enum WaitReason {
     /// No worker that takes work has the labels.
     NoWorker,
     NoFreeSlot,
+    Pool,
     /// The worker that has the job, or must have it, is not ready.
     Worker,
     /// No scheduler leads.

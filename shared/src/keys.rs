@@ -19,7 +19,11 @@ pub const ON_KILL: &str = "weir.on.kill";
 pub const SHELL: &str = "weir.shell";
 pub const PLACEMENT: &str = "weir.placement";
 pub const LABELS: &str = "weir.labels";
+pub const POOL: &str = "weir.pool";
+pub const POOL_WEIGHT: &str = "weir.pool.weight";
 pub const ON_WORKER_LOSS: &str = "weir.on.worker.loss";
+
+pub const LARGEST_POOL: u32 = 1_000_000;
 
 type Check = fn(&str) -> Result<(), String>;
 
@@ -31,6 +35,8 @@ const WEIR_KEYS: &[(&str, Check)] = &[
     (SHELL, |value| choice(value, "false", "true").map(drop)),
     (PLACEMENT, |value| is_spread(value).map(drop)),
     (LABELS, |value| labels(value).map(drop)),
+    (POOL, |value| if value.trim().is_empty() { Ok(()) } else { pool(value).map(drop) }),
+    (POOL_WEIGHT, |value| weight(value).map(drop)),
     (ON_WORKER_LOSS, |value| moves_on_loss(value).map(drop)),
 ];
 
@@ -86,6 +92,19 @@ pub fn labels(value: &str) -> Result<BTreeSet<String>, String> {
     let labels = value.split(',').map(str::trim).filter(|label| !label.is_empty());
     let labels = labels.map(|label| is_plain(label).then(|| label.to_owned())).collect::<Option<_>>();
     labels.ok_or_else(|| format!("must be labels of letters, digits and `-_.=:/` with commas between, not `{value}`"))
+}
+
+pub fn pool(value: &str) -> Result<String, String> {
+    let name = value.trim();
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name.len() <= 100
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    is_plain.then(|| name.into()).ok_or_else(|| format!("must be one word of letters, digits and `-_.`, not `{value}`"))
+}
+
+pub fn weight(value: &str) -> Result<u32, String> {
+    let weight = value.trim().parse().ok().filter(|weight| (1..=LARGEST_POOL).contains(weight));
+    weight.ok_or_else(|| format!("must be a whole number from 1 to {LARGEST_POOL}, not `{value}`"))
 }
 
 pub fn moves_on_loss(value: &str) -> Result<bool, String> {

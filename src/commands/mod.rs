@@ -17,6 +17,7 @@ pub mod login;
 pub mod logs;
 pub mod permission;
 pub mod plan;
+pub mod pool;
 pub mod project;
 pub mod reproduce;
 pub mod rerun;

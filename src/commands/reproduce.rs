@@ -85,6 +85,7 @@ pub fn main(args: Args) -> Result<()> {
     let settings = LocalSettings {
         terms: Terms { limits: site.limits, kill_grace: args.site.kill_grace },
         slots: 1,
+        pools: Default::default(),
         secrets: secrets::gather(args.secrets_file.as_deref())?,
         observer: Some(Arc::new(|update| {
             if let Update::Output { bytes, .. } = update {

@@ -34,6 +34,9 @@ pub struct Args {
     /// The most jobs at once [default: the flow's flow.num.job.threads, else 10]
     #[arg(long, env = "WEIR_SLOTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     slots: Option<u32>,
+    /// The size of a pool that jobs name in weir.pool [default: no cap]
+    #[arg(long = "pool", value_name = "NAME=SIZE", value_parser = pool_size)]
+    pools: Vec<(String, u32)>,
     /// Print only the result, with every job's log, as JSON
     #[arg(long)]
     json: bool,
@@ -58,6 +61,11 @@ pub struct Args {
     machine: MachineSettings,
     #[command(flatten)]
     site: SiteSettings,
+}
+
+fn pool_size(text: &str) -> Result<(String, u32), String> {
+    let (name, size) = text.split_once('=').ok_or("write it as NAME=SIZE")?;
+    Ok((name.into(), weir_shared::keys::weight(size).map_err(|cause| format!("its size {cause}"))?))
 }
 
 pub fn main(args: Args) -> Result<()> {
@@ -113,6 +121,7 @@ pub fn main(args: Args) -> Result<()> {
     let settings = LocalSettings {
         terms: Terms { limits: site.limits, kill_grace: args.site.kill_grace },
         slots: args.slots.map_or(usize::MAX, |slots| slots as usize),
+        pools: args.pools.into_iter().collect(),
         observer: printer.as_ref().map(console::Printer::observer),
         site: site.clone(),
         secrets,

@@ -24,6 +24,7 @@ mod local;
 mod overlap;
 mod pages;
 mod placement;
+mod pools;
 mod previews;
 mod processes;
 mod projects;

@@ -83,9 +83,11 @@ impl Engine {
                 awaited.map(|node| format!("`{}` of ", self.runs[&earlier].run.plan().id(node))).unwrap_or_default();
             return Some(WaitReason::EarlierRun.because(format!("its pipeline waits for {job}run {earlier}")));
         }
-        run.wait_of(node).or_else(|| match live.line_for(run.spec().needs.of(node)) {
-            Line::Worker(worker) => Some(self.wait_for_worker(worker, now)),
-            Line::Shared(labels) => Some(self.wait_for_any_worker(&labels, now)),
+        run.wait_of(node).or_else(|| self.pools.wait_of(run, node)).or_else(|| {
+            match live.line_for(run.spec().needs.of(node)) {
+                Line::Worker(worker) => Some(self.wait_for_worker(worker, now)),
+                Line::Shared(labels) => Some(self.wait_for_any_worker(&labels, now)),
+            }
         })
     }
 

@@ -22,7 +22,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use weir_shared::ids::{RunId, Ticket, WorkerId};
 use weir_shared::message::{DirectoryName, SessionId};
-use weir_shared::run::{Event, Site};
+use weir_shared::run::{Event, Pools, Site};
 
 use self::lines::Lines;
 use self::overlap::{FlowKey, FlowRuns, Parked};
@@ -63,6 +63,7 @@ pub struct Engine {
     /// No run begins meanwhile.
     pub is_queue_held: bool,
     parked: Parked,
+    pub pools: Pools,
     lines: Lines,
 
     workers: BTreeMap<WorkerId, Worker>,
@@ -98,6 +99,7 @@ impl Engine {
             turns_due: BTreeSet::new(),
             is_queue_held: false,
             parked: Parked::default(),
+            pools: Pools::default(),
             lines: Lines::default(),
             workers: BTreeMap::new(),
             sessions: HashMap::new(),
@@ -131,6 +133,11 @@ impl Engine {
                 self.is_queue_held = is_held;
                 return self.batch.handled.push(id);
             }
+            Some(Request::ResizePool { name, size }) => {
+                self.pools.resize(&name, size);
+                return self.batch.handled.push(id);
+            }
+            Some(Request::ShowPools) => Answer::Pools(self.pools.used()),
             Some(Request::Admit) | None => return self.batch.handled.push(id),
         };
         self.batch.answers.push((id, answer));

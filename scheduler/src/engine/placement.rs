@@ -52,10 +52,20 @@ impl Engine {
                 // The worker's own runs may be ahead of it.
                 let (.., entry) = self.lines.first(&Line::Worker(worker)).map_or(shared, |own| own.min(shared));
                 self.start_next(entry, worker, now);
-            } else if !self.serve_own_lines(now) {
+            } else if !self.serve_own_lines(now) && !self.wake_pools() {
                 return;
             }
         }
+    }
+
+    /// Puts the jobs whose pools have room back in line. Says whether there were any.
+    fn wake_pools(&mut self) -> bool {
+        let woken = self.pools.wake(|id| self.runs.get(&id).map(|live| &live.run));
+        for &(id, node) in &woken {
+            self.runs.get_mut(&id).into_iter().for_each(|live| live.run.line_up(node));
+            self.line_up(id);
+        }
+        !woken.is_empty()
     }
 
     /// Of the jobs that some worker could take now, the one whose turn it is, and the best worker for it.
@@ -96,7 +106,9 @@ impl Engine {
 
     fn start_next(&mut self, Entry { run: id, need, .. }: Entry, worker: WorkerId, now: Timestamp) {
         let node = self.runs.get_mut(&id).and_then(|live| live.run.next_job_with(need));
-        if let Some(node) = node.filter(|&node| !self.park(id, node)) {
+        if let Some(node) = node.filter(|&node| !self.park(id, node))
+            && self.runs.get_mut(&id).is_some_and(|live| !self.pools.park(&mut live.run, node))
+        {
             self.bind(id, node, worker, now);
         }
         self.settle(id, now);
@@ -117,6 +129,7 @@ impl Engine {
         }
         let attempt = AttemptId { run: id, node, attempt: live.run.attempt(node).number };
         let project = live.run.spec().version.project_id;
+        self.pools.take(attempt, live.run.spec().needs.claim(node));
         self.hold(binding, attempt, project, now);
         self.send_assignment(binding, attempt);
     }

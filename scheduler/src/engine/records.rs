@@ -36,6 +36,11 @@ pub enum Request {
         command: WorkerCommand,
     },
     HoldQueue(bool),
+    ResizePool {
+        name: String,
+        size: Option<u32>,
+    },
+    ShowPools,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +54,8 @@ pub enum WorkerCommand {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
+    /// How much of each is in use.
+    Pools(BTreeMap<String, u32>),
     Done,
     Refused(String),
     Why(Why),

@@ -83,6 +83,7 @@ impl Engine {
             visited.extend(attempt.binding.map(|binding| binding.worker));
             if let Some(binding) = attempt.live_binding() {
                 let attempt = AttemptId { run: id, node: *node, attempt: attempt.number };
+                self.pools.take(attempt, spec.needs.claim(*node));
                 self.hold(binding, attempt, spec.version.project_id, now);
             }
         }
@@ -128,6 +129,9 @@ impl Engine {
             Effect::Node { node, attempt, .. } | Effect::Bound { node, attempt } => {
                 let is_over = live.run.attempt(node).status.is_finished();
                 let key = AttemptId { run: id, node, attempt: attempt.number };
+                if attempt.status.is_finished() {
+                    self.pools.give_back(key);
+                }
                 self.batch.attempts.entry(key).or_default().0 = attempt;
                 if is_over {
                     self.unpark(id, Some(node));

@@ -9,6 +9,7 @@ mod document;
 mod extract;
 mod feed;
 mod flows;
+mod pools;
 mod previews;
 mod problem;
 mod projects;
@@ -102,6 +103,8 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .routes(routes!(alerts::remove_webhook))
         .routes(routes!(alerts::list_deliveries))
         .routes(routes!(alerts::retry_delivery))
+        .routes(routes!(pools::list_pools))
+        .routes(routes!(pools::set_pool, pools::remove_pool))
         .routes(routes!(workers::list_workers))
         .routes(routes!(workers::drain))
         .routes(routes!(workers::resume_worker))

@@ -17,6 +17,7 @@ mod logs;
 mod lookups;
 pub mod overview;
 mod passwords;
+mod pools;
 mod previews;
 mod projects;
 mod queue;

@@ -133,8 +133,9 @@ impl Operations {
         }
     }
 
-    /// Refuses a run that is tied to a worker which cannot serve it.
+    /// Refuses a run that is tied to a worker which cannot serve it, or to a pool that does not exist.
     pub(super) async fn check_worker(&self, spec: &RunSpec, home: &Home) -> Result<()> {
+        self.check_pools(spec).await?;
         if let Some(worker) = spec.settings.pinned_to
             && !store::workers::is_present(&self.db, worker).await?
         {

@@ -92,6 +92,10 @@ async fn lead(operations: &Arc<Operations>, broker: &Broker, settings: EngineSet
     let logged = workers.iter().map(|worker| (worker.id, (worker.starts, worker.state))).collect();
     let mut engine = Engine::new(settings, operations.site.clone(), Ticket(epoch), workers, clock.now());
     engine.is_queue_held = patiently(0, store::queue::is_held(&mut db)).await?;
+    patiently(0, store::pools::sizes(&mut db))
+        .await?
+        .into_iter()
+        .for_each(|(name, size)| engine.pools.resize(&name, Some(size)));
     let unfinished = patiently(0, store::runs::unfinished(&mut db)).await?;
     patiently(unfinished.len() * 1_000, inbox::admit(operations, &mut db, &mut engine, &unfinished, clock.now()))
         .await?;

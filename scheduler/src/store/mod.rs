@@ -15,6 +15,7 @@ pub mod log_chunks;
 pub mod login_failures;
 pub mod occurrences;
 pub mod overview;
+pub mod pools;
 pub mod projects;
 pub mod queue;
 pub mod recent;

@@ -209,6 +209,7 @@ pub enum AuditKind {
     Steer,
     Backfill,
     Worker,
+    Pool,
     Login,
     FailedLogin,
     Logout,

@@ -12,6 +12,7 @@ mod notices;
 mod options;
 mod overrides;
 mod plan;
+mod pools;
 mod recipe;
 mod record;
 mod rerun;
@@ -37,6 +38,7 @@ pub use options::{
 };
 pub use overrides::describe_difference;
 pub use plan::Plan;
+pub use pools::{Claim, PoolSize, PoolView, Pools};
 pub use recipe::Recipe;
 pub use record::{Attempt, Binding, Command, Effect, Event, JobCounts, Outcome, Progress, Refusal};
 pub use rerun::{Carried, Remains, Rerun};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::options::read;
-use super::{Plan, Run, RunSpec, Site};
+use super::{Claim, Plan, Run, RunSpec, Site};
 use crate::ids::{NodeId, RunId};
 use crate::job::Resolver;
 use crate::keys;
@@ -14,8 +14,9 @@ use crate::properties::Properties;
 
 pub type Labels = BTreeSet<String>;
 
-pub(super) const KEYS: [&str; 2] = [keys::PLACEMENT, keys::LABELS];
+pub(super) const KEYS: [&str; 4] = [keys::PLACEMENT, keys::LABELS, keys::POOL, keys::POOL_WEIGHT];
 const MOST_NEEDS: usize = 64;
+const MOST_CLAIMS: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct NeedId(u8);
@@ -35,11 +36,14 @@ pub struct Needs {
     labels: Vec<Arc<Labels>>,
     /// For each node, up to the last whose need is not the first.
     of_nodes: Vec<NeedId>,
+    claims: Vec<Claim>,
+    /// For each node, up to the last that has one: its position in `claims`.
+    claim_of_nodes: Vec<Option<u16>>,
 }
 
 impl Default for Needs {
     fn default() -> Self {
-        Self { labels: vec![Arc::default()], of_nodes: Vec::new() }
+        Self { labels: vec![Arc::default()], of_nodes: Vec::new(), claims: Vec::new(), claim_of_nodes: Vec::new() }
     }
 }
 
@@ -54,6 +58,26 @@ impl Needs {
 
     pub fn labels(&self, need: NeedId) -> &Arc<Labels> {
         &self.labels[need.index()]
+    }
+
+    pub fn claim(&self, node: NodeId) -> Option<&Claim> {
+        self.claims.get(usize::from((*self.claim_of_nodes.get(node.index())?)?))
+    }
+
+    /// Those that any job claims. One may come several times.
+    pub fn pools(&self) -> impl Iterator<Item = &str> {
+        self.claims.iter().map(|claim| &*claim.pool)
+    }
+
+    fn add_claim(&mut self, node: NodeId, claim: Claim) -> Result<(), String> {
+        let at = self.claims.iter().position(|known| *known == claim).unwrap_or(self.claims.len());
+        if at == MOST_CLAIMS {
+            return Err(format!("the flow's jobs have more than {MOST_CLAIMS} different pairs of pool and weight"));
+        }
+        self.claims.extend((at == self.claims.len()).then_some(claim));
+        self.claim_of_nodes.resize(node.index(), None);
+        self.claim_of_nodes.push(Some(at as u16));
+        Ok(())
     }
 
     fn add_spread(&mut self, node: NodeId, labels: Labels) -> Result<(), String> {
@@ -92,6 +116,10 @@ impl RunSpec {
             let properties = run.known_properties(node);
             let resolver = &mut Resolver::new(&properties, &time, &site.limits);
             let in_job = |cause| format!("job `{}`: {cause}", plan.id(node));
+            if let Some(pool) = read(resolver, keys::POOL, keys::pool).map_err(in_job)? {
+                let weight = read(resolver, keys::POOL_WEIGHT, keys::weight).map_err(in_job)?.unwrap_or(1);
+                self.needs.add_claim(node, Claim { pool: pool.into(), weight })?;
+            }
             let labels = read(resolver, keys::LABELS, keys::labels).map_err(in_job)?.unwrap_or_default();
             let is_spread = read(resolver, keys::PLACEMENT, keys::is_spread).map_err(in_job)? == Some(true);
             if is_spread && self.settings.pinned_to.is_none() {

@@ -2,7 +2,7 @@
 
 mod workspace;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -15,7 +15,7 @@ use weir_shared::api::{EventView, JobView};
 use weir_shared::ids::{AttemptId, NodeId, RunId, Ticket};
 use weir_shared::job::JobSpec;
 use weir_shared::message::Terms;
-use weir_shared::run::{Binding, Command, Effect, Event, Outcome, Run, Site};
+use weir_shared::run::{Binding, Command, Effect, Event, Outcome, Pools, Run, Site};
 use weir_shared::secret::{self, SecretValues};
 
 pub use self::workspace::Workspace;
@@ -49,6 +49,8 @@ pub struct LocalSettings {
     pub site: Arc<Site>,
     pub terms: Terms,
     pub slots: usize,
+    /// A pool that is not here caps nothing.
+    pub pools: BTreeMap<String, u32>,
     pub secrets: SecretValues,
     /// With none, nothing is read back from the logs.
     pub observer: Option<Observer>,
@@ -120,18 +122,30 @@ async fn drive(
     let run = &mut ended.run;
     let mut switches: HashMap<Ticket, StopSwitch> = HashMap::new();
     let mut tasks = JoinSet::new();
+    let mut pools = Pools::default();
+    run.spec()
+        .needs
+        .pools()
+        .for_each(|name| pools.resize(name, Some(settings.pools.get(name).copied().unwrap_or(u32::MAX))));
     let (mut event, mut last_event) = (Event::Begin, 0);
     loop {
-        if let Event::Finished { node, .. } = event {
+        if let Event::Finished { node, attempt, .. } = event {
+            pools.give_back(AttemptId { run: run.id(), node, attempt });
             switches.remove(&Ticket(node.0.into()));
         }
         if let Err(refusal) = run.apply(event, Timestamp::now()) {
             observe(Update::Notice(refusal.0));
         }
-        while let Some(node) = run.next_job().filter(|_| switches.len() < settings.slots) {
+        while switches.len() < settings.slots
+            && let Some(node) = next_job(run, &mut pools)
+        {
             // A job has one attempt at a time, so here its node can serve as the ticket.
             let ticket = Ticket(node.0.into());
             run.bind(node, Binding { ticket, ..Binding::default() });
+            pools.take(
+                AttemptId { run: run.id(), node, attempt: run.attempt(node).number },
+                run.spec().needs.claim(node),
+            );
             ended.attempts_made[node.index()] += 1;
             ended.last_made.insert(node, run.attempt(node).number);
             let (switch, stop) = watch::channel(None);
@@ -163,6 +177,20 @@ async fn drive(
                 () = async { tokio::time::sleep(until_wake.unwrap_or_default()).await }, if until_wake.is_some() => break Event::Tick,
             }
         };
+    }
+}
+
+/// The next job that its pool lets in.
+fn next_job(run: &mut Run, pools: &mut Pools) -> Option<NodeId> {
+    loop {
+        match run.next_job() {
+            Some(node) if pools.park(run, node) => {}
+            Some(node) => return Some(node),
+            None => {
+                let woken = Some(pools.wake(|_| Some(run))).filter(|woken| !woken.is_empty())?;
+                woken.into_iter().for_each(|(_, node)| run.line_up(node));
+            }
+        }
     }
 }
 
