@@ -21,8 +21,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::client::{OnServer, Remote};
 use self::commands::{
     api, audit, backfill, cron, deliveries, events, explain, flow, graph, group, import, job, login, logs, permission,
-    plan, pool, project, reproduce, rerun, reset_admin_password, role, run, schedule, scheduler, secret, solo, start,
-    status, steer, token, upload, user, validate, webhook, why, worker,
+    plan, pool, project, queue, reproduce, rerun, reset_admin_password, role, run, schedule, scheduler, secret, solo,
+    start, status, steer, token, upload, user, validate, webhook, why, worker,
 };
 
 /// A workflow scheduler that runs Azkaban projects unchanged.
@@ -102,6 +102,8 @@ enum Command {
     Steer(steer::Steer),
     /// List or size the pools that cap jobs across all runs
     Pool(OnServer<pool::Command>),
+    /// Hold the site's queue, as for maintenance, or release it
+    Queue(OnServer<queue::Command>),
     /// Show or change who may do what on a project
     Permission(OnServer<permission::Command>),
     /// Manage users, or change your password
@@ -174,6 +176,7 @@ fn main() -> ExitCode {
         Command::Reproduce(args) => reproduce::main(args),
         Command::Import(args) => import::main(args),
         Command::Pool(on) => pool::main(on.command, &on.remote),
+        Command::Queue(on) => queue::main(on.command, &on.remote),
         Command::Guardian => weir_worker::guardian::serve(),
         Command::Tied { arguments } => weir_cluster::exec_tied(&arguments),
     }))

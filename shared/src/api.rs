@@ -321,6 +321,13 @@ pub struct Eviction {
     pub force: bool,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Queue {
+    /// Runs are still accepted, and none begins.
+    pub is_held: bool,
+}
+
 /// What an unfinished run and its jobs wait for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Why {

@@ -19,6 +19,7 @@ pub mod permission;
 pub mod plan;
 pub mod pool;
 pub mod project;
+pub mod queue;
 pub mod reproduce;
 pub mod rerun;
 pub mod reset_admin_password;

@@ -127,3 +127,16 @@ fn a_backfill_says_that_it_is_cancelling_and_cannot_be_retried_until_that_is_ove
     ["2 a 0", "3 a 0"].into_iter().for_each(|attempt| project.release(attempt, 0));
     site.cli("backfill status 1 --wait").exits(0);
 }
+
+#[test]
+fn a_cancelled_backfill_makes_no_automatic_retry() {
+    let (site, project) = (Site::fleet(1), Project::new().held("a"));
+    site.upload(&project);
+    site.cli("backfill start p --from 2020-01-01 --to 2020-01-01 --param flow.retry.statuses=FAILED").exits(0);
+    project.wait_for("start 1 a 0");
+    // As when the cancel is stored just as the run fails.
+    site.sql("UPDATE backfills SET is_cancelled = true");
+    project.release("1 a 0", 1);
+    assert_eq!(site.get("backfills/1?wait=80")["status"], "CANCELLED");
+    assert_eq!(site.get("runs").as_array().unwrap().len(), 1);
+}

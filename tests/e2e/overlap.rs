@@ -84,3 +84,15 @@ fn a_pinned_run_goes_to_its_worker() {
         assert_eq!(site.cli(&format!("start p --wait --json --worker {worker}")).exits(0).json()["worker"], worker);
     }
 }
+
+#[test]
+fn a_held_queue_accepts_runs_and_begins_none_until_it_is_released() {
+    let site = Site::fleet(1);
+    site.upload(&Project::new().command("a", "true"));
+    site.cli("queue hold").exits(0);
+    let run = site.start(json!({}));
+    site.waits(run, None, "paused", "weir queue release");
+    site.cli("queue show").exits(0).says("is held");
+    site.cli("queue release").exits(0).says("is open");
+    site.ends(run, "SUCCEEDED");
+}

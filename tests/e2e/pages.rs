@@ -120,7 +120,7 @@ fn furnished_site() -> (Site, Ajax) {
     admin.schedule("");
     let dates = json!({"from": "2020-01-01", "to": "2020-01-01"}).to_string();
     assert!(site.call("POST", "/api/v1/projects/p/flows/main/backfills", dates).status().is_success());
-    site.get("/api/v1/backfills/1?wait=60");
+    site.get("backfills/1?wait=60");
     (site, admin)
 }
 

@@ -106,6 +106,8 @@ const ROUTES: &[(&str, Who, &str)] = &[
     ("POST projects/{project=idle}/purge", ADMIN, ""),
     ("PUT pools/{pool}", SiteAdmin, r#"{"size": 1}"#),
     ("GET pools", AnyUser, ""),
+    ("GET queue", AnyUser, ""),
+    ("PUT queue", SiteAdmin, r#"{"is_held": true}"#),
     ("DELETE pools/{pool}", SiteAdmin, ""),
     ("POST workers/{id}/drain", SiteAdmin, ""),
     ("POST workers/{id}/resume", SiteAdmin, ""),

@@ -55,8 +55,7 @@ impl Engine {
 
     fn wait_to_begin(&self, id: RunId, plan: &Plan, spec: &RunSpec) -> Wait {
         if self.is_queue_held {
-            return WaitReason::Paused
-                .because("the site's queue is held; the Ajax API's `enableQueueProcessor` releases it");
+            return WaitReason::Paused.because("the site's queue is held; `weir queue release` lets it begin");
         }
         WaitReason::EarlierRun.because(match self.run_before(id, plan, spec).filter(|_| !self.is_at_cap(plan, spec)) {
             Some(earlier) => format!("it is queued behind run {earlier}"),

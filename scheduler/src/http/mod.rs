@@ -13,6 +13,7 @@ mod pools;
 mod previews;
 mod problem;
 mod projects;
+mod queue;
 mod runs;
 mod schedules;
 mod secrets;
@@ -103,6 +104,7 @@ pub async fn serve(listener: TcpListener, operations: Arc<Operations>) -> std::c
         .routes(routes!(alerts::remove_webhook))
         .routes(routes!(alerts::list_deliveries))
         .routes(routes!(alerts::retry_delivery))
+        .routes(routes!(queue::get_queue, queue::set_queue))
         .routes(routes!(pools::list_pools))
         .routes(routes!(pools::set_pool, pools::remove_pool))
         .routes(routes!(workers::list_workers))

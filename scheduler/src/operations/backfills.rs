@@ -88,8 +88,7 @@ impl Operations {
         flow: &str,
         request: BackfillRequest,
     ) -> Result<BackfillView> {
-        let project = self.project_for(user, project, Permission::Execute).await?;
-        self.check_params_of(user, &project, flow, &request.options, &RunOptions::default()).await?;
+        let project = self.project_to_run(user, project, flow, &request.options, Permission::Execute).await?;
         check_unlocked(&project, flow)?;
         let (version, plan) = self.plan_in(&project, flow).await?;
         let model = self.model_of(project.id, flow, &request).await?;

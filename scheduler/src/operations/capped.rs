@@ -32,8 +32,7 @@ impl Operations {
         options: RunOptions,
         cap: usize,
     ) -> Result<Start> {
-        let project = self.project_for(user, project, Permission::Execute).await?;
-        self.check_params_of(user, &project, flow, &options, &RunOptions::default()).await?;
+        let project = self.project_to_run(user, project, flow, &options, Permission::Execute).await?;
         if let Some(message) = project.locked_flows.get(flow) {
             return Ok(Start::Locked(message.clone()));
         }

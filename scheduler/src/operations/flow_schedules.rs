@@ -57,8 +57,7 @@ impl Operations {
         flow: &str,
         mut definition: ScheduleDefinition,
     ) -> Result<ScheduleId> {
-        let project = self.project_for(user, project, Permission::Schedule).await?;
-        self.check_params_of(user, &project, flow, &definition.options, &RunOptions::default()).await?;
+        let project = self.project_to_run(user, project, flow, &definition.options, Permission::Schedule).await?;
         check_unlocked(&project, flow)?;
         let (timing, _) = self.check_schedule(user, &project, flow, &mut definition).await?;
         let mut transaction = self.db.begin().await?;

@@ -56,6 +56,19 @@ pub(super) fn live_version(project: &ProjectRow) -> Result<i32> {
 }
 
 impl Operations {
+    /// For someone who asks for runs of a flow with these options, now or later.
+    pub(super) async fn project_to_run(
+        &self,
+        user: &User,
+        project: &str,
+        flow: &str,
+        options: &RunOptions,
+        permission: Permission,
+    ) -> Result<ProjectRow> {
+        let project = self.project_for(user, project, permission).await?;
+        self.check_params_of(user, &project, flow, options, &RunOptions::default()).await.map(|()| project)
+    }
+
     /// A start that repeats an earlier one's idempotency `key` gets that one's run.
     pub async fn start(
         &self,
@@ -65,8 +78,7 @@ impl Operations {
         options: RunOptions,
         key: Option<&str>,
     ) -> Result<Accepted> {
-        let project = self.project_for(user, project, Permission::Execute).await?;
-        self.check_params_of(user, &project, flow, &options, &RunOptions::default()).await?;
+        let project = self.project_to_run(user, project, flow, &options, Permission::Execute).await?;
         let Some(key) = key else { return self.start_anew(user, &project, flow, options, ByHand::default()).await };
         if key.is_empty() || key.len() > 255 {
             return Err(Error::Invalid("an idempotency key must be 1 to 255 bytes long".into()));
@@ -168,6 +180,12 @@ impl Operations {
             store::runs::add(&self.db, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?
         } else {
             let mut transaction = self.db.begin().await?;
+            // Held, so that a cancel either comes first or finds this retry.
+            if let Some(backfill) = spec.backfill.filter(|_| by_hand.is_none())
+                && !store::backfills::hold(&mut *transaction, backfill).await?
+            {
+                return Err(Error::Invalid(format!("backfill {backfill} was cancelled")));
+            }
             let flow = &plan.flow().name;
             let flows = store::turns::lock(&mut transaction, [(spec.version.project_id, flow.clone())]).await?;
             if let Some(earlier) = spec.rerun_of {

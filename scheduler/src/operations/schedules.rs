@@ -81,8 +81,7 @@ impl Operations {
         mut definition: ScheduleDefinition,
         is_paused: bool,
     ) -> Result<ScheduleView> {
-        let project = self.project_for(user, project, Permission::Schedule).await?;
-        self.check_params_of(user, &project, flow, &definition.options, &RunOptions::default()).await?;
+        let project = self.project_to_run(user, project, flow, &definition.options, Permission::Schedule).await?;
         check_unlocked(&project, flow)?;
         let (timing, warnings) = self.check_schedule(user, &project, flow, &mut definition).await?;
         let new =
