@@ -8,7 +8,6 @@ use weir_shared::access::{AuditKind, Permission};
 use weir_shared::ids::ScheduleId;
 use weir_shared::occurrence::Firing;
 use weir_shared::project::{Diagnostic, Project};
-use weir_shared::run::RunOptions;
 use weir_shared::schedule::{ScheduleDefinition, ScheduleView, Selection, Timing};
 
 use super::projects::hold;
