@@ -186,7 +186,7 @@ fn a_worker_that_was_killed_leaves_no_secret_in_the_runs_directory() {
     site.upload(&project);
     set(&site, "PW", MARK);
     site.start(json!({}));
-    project.wait_for("start 1 a 0");
+    wait_until("the job's output", || site.cli("logs 1 a").out == "a is at work\n");
     site.workers.clear();
     assert_has(&all_files(site.folder("work").as_ref()), MARK);
     site.add_worker(&[]);

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::commands::CommandLines;
 use super::resolver::{Resolver, describe};
-use super::secrets::{MASK, Secrets};
+use super::secrets::{MASK, MOST_MASKED_BYTES, Secrets};
 use super::spec::JobSpec;
 use super::stand_ins::StandIns;
 use super::types::{Action, JobType, JobTypes, Scope};
@@ -88,6 +88,9 @@ fn with_stand_ins(spec: &JobSpec, host: &Host, stand_ins: &StandIns) -> Result<L
     let mut launch = Launch { working_dir, ..Launch::default() };
     if !matches!(job_type.action, Action::Nothing) {
         secret::mentions(&spec.properties).try_for_each(|mention| check_secret(&mention, host.secrets))?;
+        if stand_ins.values().map(str::len).sum::<usize>() > MOST_MASKED_BYTES {
+            return Err(format!("its secrets together are over the limit of {MOST_MASKED_BYTES} bytes; name fewer"));
+        }
         add_processes(&mut launch, &mut resolver, job_type, stand_ins, spec, host)?;
         launch.timeout = setting(&mut resolver, keys::TIMEOUT, keys::duration)?;
         launch.succeed_on_failure = resolver.get(keys::SUCCEED_ON_FAILURE)?.is_some_and(|value| keys::boolean(&value));

@@ -8,12 +8,16 @@ use super::listing::escaped_value;
 use super::stand_ins::holds_stand_in;
 use super::{Masker, Resolver};
 use crate::properties::{Origin, Values};
-use crate::secret::REFERENCE_START;
+use crate::secret::{LONGEST_VALUE, REFERENCE_START};
 
 pub const MASK: &str = "********";
 /// A shorter value would be found all over ordinary text.
 pub(crate) const SHORTEST_MASKED: usize = 4;
 const SHORTEST_MASKED_IN_BASE64: usize = 8;
+/// The searcher takes some 40 bytes for each that it looks for. So this bounds a job's secrets, and its passwords too.
+pub(super) const MOST_MASKED_BYTES: usize = 1 << 20;
+/// Past this much, values are sought only as they are written.
+const MOST_RESPELLED_BYTES: usize = 128 << 10;
 
 /// Telling wherever they appear in a key.
 const FRAGMENTS: &[&str] =
@@ -82,7 +86,11 @@ fn in_base64(value: &str) -> impl Iterator<Item = String> {
 
 /// Values to keep out of text that leaves Weir.
 #[derive(Clone, Default, PartialEq)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    patterns: BTreeSet<String>,
+    /// Of the values that were added.
+    bytes: usize,
+}
 
 impl std::fmt::Debug for Secrets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -100,8 +108,12 @@ impl<'a> FromIterator<&'a str> for Secrets {
 
 impl Secrets {
     fn add(&mut self, value: &str) {
-        self.0.extend(maskable_lines(value).flat_map(spellings));
-        self.0.extend(in_base64(value).filter(|encoded| encoded.len() >= SHORTEST_MASKED_IN_BASE64));
+        self.bytes += value.len();
+        if self.bytes > MOST_RESPELLED_BYTES {
+            return self.patterns.extend(maskable_lines(value).map(Into::into));
+        }
+        self.patterns.extend(maskable_lines(value).flat_map(spellings));
+        self.patterns.extend(in_base64(value).filter(|encoded| encoded.len() >= SHORTEST_MASKED_IN_BASE64));
     }
 
     /// Adds the values of keys that are named like passwords.
@@ -121,14 +133,15 @@ impl Secrets {
     }
 
     fn add_password(&mut self, value: &str) {
-        if !HARMLESS_VALUES.iter().any(|known| value.trim().eq_ignore_ascii_case(known)) {
+        let is_harmless = HARMLESS_VALUES.iter().any(|known| value.trim().eq_ignore_ascii_case(known));
+        if !is_harmless && value.len() <= LONGEST_VALUE && self.bytes < 2 * MOST_MASKED_BYTES {
             self.add(value);
         }
     }
 
     /// `None` if there is nothing to mask.
     pub fn masker(&self) -> Option<Masker> {
-        Masker::new(&self.0)
+        Masker::new(&self.patterns)
     }
 
     /// Masks the known values, and any word that carries a password by the look of it.
@@ -164,7 +177,7 @@ mod tests {
 
     #[test]
     fn known_values_and_words_that_carry_passwords_are_concealed() {
-        let secrets = Secrets(["open".into(), "opensesame".into()].into());
+        let secrets = Secrets::from_iter(["open", "opensesame"]);
         let text = "said opensesame\nsqoop --password  pw --table t postgres://me:pw@db/x token=1 end";
         assert_eq!(secrets.conceal(text).replace(MASK, "*"), "said *\nsqoop --password  * --table t * * end");
     }

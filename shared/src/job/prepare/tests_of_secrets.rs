@@ -80,3 +80,15 @@ fn the_log_hides_named_secrets_and_passwords_and_nothing_else() {
     assert_eq!(shown(&job, "second line, hunter2, kerberos, true, not named"), "*, *, kerberos, true, not named");
     assert!(Job::command("command=true").launch().hidden.masker().is_none());
 }
+
+#[test]
+fn secrets_are_masked_up_to_their_limit_and_refused_past_it() {
+    let with_longest = |count: usize| {
+        let names: String = (0..count).map(|number| format!("${{weir.secret.S{number}}}")).collect();
+        let job = Job::command(&format!("command=true\nx={names}\ndb.password=hunter2"));
+        (0..count)
+            .fold(job, |job, number| job.with_secret(&format!("S{number}"), &format!("{number:07}\n").repeat(8192)))
+    };
+    assert_eq!(shown(&with_longest(16), "0000000 0000015 hunter2"), "* * *");
+    with_longest(17).assert_fails("over the limit");
+}
