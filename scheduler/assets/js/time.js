@@ -38,7 +38,12 @@ export function relative(at) {
 }
 
 /** @type {Record<string, (at: Date) => string>} */
-const FORMS = { time, relative, precise: (at) => at.toLocaleTimeString("en-GB"), elapsed: (at) => duration(Math.max(1000, Date.now() - at.getTime())) };
+const FORMS = {
+  time,
+  relative,
+  precise: (at) => at.toLocaleTimeString("en-GB"),
+  elapsed: (at) => duration(Math.max(1000, Date.now() - at.getTime())),
+};
 
 /**
  * @param {ParentNode} within
