@@ -42,7 +42,7 @@ pub struct Column {
 pub fn columns(label: &'static str, places: usize, columns: &[Column]) -> Markup {
     let tallest = columns.iter().map(|column| column.parts.iter().map(|part| part.1).sum()).fold(1e-9, f64::max);
     let pitch = 100.0 / places.max(columns.len()) as f64;
-    let mut svg = format!(r#"<div class="chart" role="img" aria-label="{label}"><svg aria-hidden="true">"#);
+    let mut svg = format!(r#"<div class="chart" role="group" aria-label="{label}"><svg aria-hidden="true">"#);
     for (from_right, Column { title, link, parts }) in columns.iter().rev().enumerate() {
         let (left, width, mut top) = (100.0 - pitch * (from_right as f64 + 0.86), pitch * 0.72, 100.0);
         let href = link.as_ref().map(|link| format!(r#" href="{}" tabindex="-1""#, link.replace('&', "&amp;")));

@@ -75,7 +75,9 @@ pub async fn page(visit: Visit, Query(address): Query<Address>) -> Page {
     let Visit { operations, user, .. } = &visit;
     let all = address.filter().map_err(Error::Invalid)?;
     let some = RunFilter { before: address.before, limit: Some(LENGTH + 1), ..all.clone() };
-    let (mut runs, total) = tokio::try_join!(operations.runs(user, &some), operations.count_runs(user, &all))?;
+    let total = operations.count_runs(user, &all).await?;
+    // Counting needs only an index, while a list that finds nothing reads every run.
+    let mut runs = if total > 0 { operations.runs(user, &some).await? } else { Vec::new() };
     let older = cut(&mut runs, LENGTH).then(|| address.link(runs.last().map(|run| run.id.0)));
     let newest = address.before.map(|_| address.link(None));
     render(History { frame: visit.frame(Section::History, "History"), address, runs, total, older, newest })

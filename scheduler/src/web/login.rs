@@ -15,7 +15,7 @@ use crate::http::credentials::{Peer, SESSION_COOKIE, cookie, csrf_token, is_cros
 use crate::operations::{Error, Kind, Operations, Result, User};
 
 const AJAX_COOKIE: &str = "azkaban.browser.session.id";
-const AJAX_PARAMETER: &str = "session.id";
+pub(super) const AJAX_PARAMETER: &str = "session.id";
 /// The stored session ends sooner if it is not used.
 const COOKIE_SECONDS: u32 = 30 * 24 * 3600;
 

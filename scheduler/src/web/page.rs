@@ -11,6 +11,7 @@ use axum::response::{Html, IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use weir_shared::access::Permission;
 
+use super::login::AJAX_PARAMETER;
 use crate::operations::{Error, Operations, User};
 
 pub type Page = Result<Response, Failure>;
@@ -88,12 +89,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        let filled = parts
-            .uri
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .filter(|pair| !matches!(pair.split_once('='), Some((_, ""))));
+        let is_meant = |pair: &&str| !matches!(pair.split_once('='), Some((_, "") | (AJAX_PARAMETER, _)));
+        let filled = parts.uri.query().unwrap_or_default().split('&').filter(is_meant);
         let filled = Vec::from_iter(filled).join("&");
         let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(filled.as_bytes()));
         let query = serde_path_to_error::deserialize(pairs);

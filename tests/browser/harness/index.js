@@ -10,6 +10,8 @@
 //     await checkAccessibility(page);
 //   });
 export { checkAccessibility, expectError } from "./browser.js";
+export { answer, button, link, toast } from "./controls.js";
 export { Project } from "./project.js";
 export { PASSWORD, Site } from "./site.js";
 export { waitFor } from "./wait.js";
+export { zipOf } from "./zip.js";
