@@ -46,6 +46,8 @@ CREATE TABLE versions (
     flows text[] NOT NULL,
     -- Set if it was made by editing jobs: the upload that it started from.
     edit_of integer,
+    -- The version that was live when this one was made, which a rollback goes back to.
+    replaced integer,
     uploaded_by text NOT NULL,
     uploaded_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (project_id, version)

@@ -30,18 +30,26 @@ pub fn main(args: Args) -> Result<()> {
         &prompt::password(&format!("Password for {user}"))?,
     )?;
     let name = format!("weir login on {}", nix::unistd::gethostname()?.to_string_lossy());
-    let NewToken { token, details } = client.post("tokens", &TokenRequest { name, days: None })?;
+    let NewToken { token, details } = client.post("tokens", &TokenRequest { name, days: None, password: None })?;
     if args.print_token {
         return display::line(token);
+    }
+    // Once it is forgotten, no logout could revoke it.
+    if let Some(earlier) = Login::read().filter(|earlier| earlier.url == client.url) {
+        let _ = revoke(&earlier);
     }
     Login { url: client.url.clone(), user, token, token_id: details.id }.save()?;
     let until = display::local_time(details.expires_at);
     display::line(format_args!("Logged in to {} as {}, until {until}", client.url, details.user))
 }
 
+fn revoke(login: &Login) -> Result<TokenView> {
+    login.client()?.send(Method::DELETE, &format!("tokens/{}", login.token_id), &())
+}
+
 pub fn log_out() -> Result<()> {
     let login = Login::read().context("not logged in")?;
-    let revoked = login.client()?.send::<TokenView>(Method::DELETE, &format!("tokens/{}", login.token_id), &());
+    let revoked = revoke(&login);
     Login::forget()?;
     match revoked {
         Err(error) if error.downcast_ref::<Refused>().is_none_or(|refused| refused.0.status != 401) => {

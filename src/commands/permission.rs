@@ -1,6 +1,6 @@
 use anyhow::Result;
 use ureq::http::Method;
-use weir_shared::access::{Grant, Holder, Permission, PermissionList, Permissions};
+use weir_shared::access::{Grant, GroupView, Holder, Permission, PermissionList, Permissions};
 
 use crate::client::{Remote, escape};
 use crate::display;
@@ -48,7 +48,20 @@ pub fn main(command: Command, remote: &Remote) -> Result<()> {
         Command::List { project } => client.get(&format!("projects/{}/permissions", escape(&project)))?,
         Command::Set { holder, permissions } => {
             let permissions = Permissions::from(permissions);
-            let grants = client.send(Method::PUT, &holder.path(), &PermissionList { permissions })?;
+            let grants =
+                client.send(Method::PUT, &holder.path(), &PermissionList { permissions }).map_err(|error| {
+                    if error.to_string().starts_with("there is no user") {
+                        anyhow::anyhow!("{error}; for a group, add --group")
+                    } else {
+                        error
+                    }
+                })?;
+            // Only administrators may see groups.
+            let groups: Vec<GroupView> =
+                if holder.group { client.get("groups").unwrap_or_default() } else { Vec::new() };
+            if groups.iter().any(|group| group.name == holder.name && group.members.is_empty()) {
+                display::warning(format_args!("the group `{}` has no members", holder.name));
+            }
             if !permissions.allow(Permission::Read) {
                 display::warning("without READ, this shows them neither the project nor its runs");
             }

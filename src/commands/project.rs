@@ -49,7 +49,7 @@ pub enum Command {
     /// Make another version the live one. Runs that exist keep theirs
     Rollback {
         project: String,
-        /// [default: the one before the live version]
+        /// [default: the one that the live version replaced]
         version: Option<i32>,
     },
     /// Replace the accounts that a project's jobs may name in user.to.proxy

@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use ureq::http::Method;
 use weir_shared::access::{NewToken, Permission, TokenRequest, TokenView, UserView};
 
-use crate::client::{Client, Remote, escape};
+use crate::client::{Remote, escape};
 use crate::display::{self, local_time, plain};
 use crate::prompt;
 
@@ -39,15 +39,9 @@ pub fn main(command: Command, remote: &Remote) -> Result<()> {
     match command {
         Command::List(owner) => remote.show(&client.get(&path(&owner))?, |tokens: &Vec<_>| table(tokens)),
         Command::Create { name, days, owner } => {
-            let request = TokenRequest { name, days };
-            let made: NewToken = if me.permissions.allow(Permission::Admin)
-                || owner.user.as_ref().is_some_and(|name| *name != me.name)
-            {
-                client.post(&path(&owner), &request)?
-            } else {
-                let password = prompt::password(&format!("Password for {}", me.name))?;
-                Client::with_password(Some(&client.url), &me.name, &password)?.post("tokens", &request)?
-            };
+            let is_admin = me.permissions.allow(Permission::Admin);
+            let password = (!is_admin).then(|| prompt::password(&format!("Password for {}", me.name))).transpose()?;
+            let made: NewToken = client.post(&path(&owner), &TokenRequest { name, days, password })?;
             remote.show(&made, |NewToken { token, details }| {
                 let until = local_time(details.expires_at);
                 display::aside(format_args!(

@@ -20,6 +20,7 @@ fn any_version_can_be_downloaded_or_made_live_again() {
     site.cli("project rollback p 7").exits(2).complains("no version 7");
     site.upload(&saying("third"));
     site.cli("project versions p").exits(0).says("3 (live)");
+    site.cli("project rollback p").exits(0).says("Version 1 of p is live");
     site.cli("project rollback p 2").exits(0);
     site.cli("start p --follow").exits(0).says("[a] second");
 
@@ -40,6 +41,8 @@ fn an_edit_holds_for_later_runs_until_it_is_reset_or_uploaded_over() {
         .exits(0)
         .says("edited since");
     assert!(shown.out.contains("main.flow:") && !shown.out.contains("hidden"), "{}", shown.out);
+    site.cli("job edit p main a retries=abc").exits(2).complains("whole number");
+    site.cli("job edit p main a --unset command").exits(2).complains("no `command`");
     site.cli("job edit p main a dependencies=b").exits(2).complains("only an upload");
     site.cli("job edit p main a --unset db.password").exits(2).complains("does not set `db.password` itself");
     assert_eq!(site.get("projects/p/flows/main/jobs/a")["uploaded"]["greeting"], "uploaded");
@@ -77,12 +80,14 @@ fn a_deleted_project_stops_keeps_its_history_and_hands_nothing_to_the_next_of_it
     site.cli("project delete p --yes").exits(0);
     assert_eq!(site.get("schedules"), json!([]));
     reader.cli("status 1").exits(0);
+    reader.cli("audit --project p").exits(0).says("DELETED");
 
     heir.cli("project create p").exits(0);
     reader.cli("project show p").exits(2).complains("lacks READ");
     heir.cli("status 1").exits(2).complains("lacks READ on the project of run 1");
     assert_eq!(heir.cli("audit --project p --json").json().as_array().unwrap().len(), 1);
     site.cli("rerun 1").exits(2).complains("has been deleted");
+    site.cli("api runs/1/repeat -X post").exits(2).complains("has been deleted");
 
     heir.cli("project purge p --yes").exits(2).complains("lacks ADMIN");
     site.cli("project purge p --yes").exits(0);
@@ -144,4 +149,19 @@ fn lists_are_filtered_and_paged() {
     site.sql("INSERT INTO projects (name, description, created_by) SELECT 'many' || n, '', 'admin' FROM generate_series(1, 2000) n");
     assert_eq!(site.cli("project list --search MANY --json").json().as_array().unwrap().len(), 2000);
     assert_eq!(site.cli("api runs?offset=2").json()[0]["id"], 1);
+}
+
+#[test]
+fn of_a_start_and_a_deletion_at_once_only_one_succeeds() {
+    let (site, zip) = (Site::fleet(0), Project::new().quick("a").zip());
+    for round in 0..20 {
+        let project = format!("/api/v1/projects/p{round}");
+        site.call("POST", &format!("{project}/versions?create=true"), zip.clone());
+        let body = if round % 2 == 0 { "{}" } else { r#"{"concurrency": "ignore"}"# };
+        let statuses = std::thread::scope(|scope| {
+            let start = scope.spawn(|| site.call("POST", &format!("{project}/flows/main/runs"), body));
+            [site.call("DELETE", &project, "").status().as_u16(), start.join().unwrap().status().as_u16()]
+        });
+        assert!(matches!(statuses, [204, 404] | [409, 201]), "{statuses:?}");
+    }
 }

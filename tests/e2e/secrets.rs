@@ -313,3 +313,44 @@ fn a_local_run_takes_them_from_the_environment_or_a_file() {
     assert_eq!((&done.json()["jobs"]["a"]["log"], &*done.err), (&json!("******** two\n********\n0\n"), ""));
     assert_eq!(seen(&project, "seen"), format!("{AWKWARD}|two\nZq7Xk9 lines"));
 }
+
+#[test]
+fn parameters_given_without_write_never_reach_a_later_version_that_uses_secrets() {
+    let (site, before) = (Site::solo(&["--trust-users"]), Project::new().held("a"));
+    site.upload(&before);
+    let oncall = site.member("oncall", "read,execute,schedule");
+    site.cli("start p --param region=north").exits(0);
+    before.release("1 a 0", 1);
+    site.ends(1, "FAILED");
+    oncall.cli("rerun 1 --param command.1=printenv --param flow.retry.statuses=FAILED").exits(0);
+    oncall.cli("schedule add p --at 2090-01-01 --param command.1=printenv").exits(0);
+    site.cli("schedule add p --at 2090-01-01 --param region=north").exits(0);
+    before.wait_for("start 2 a 0");
+
+    let after = Project::new().command("a", "true").with("env.PG", "${weir.secret.DB}");
+    let uploaded = site.cli(&format!("upload {}", after.path())).exits(0).complains("schedule 1 makes no runs");
+    assert!(!uploaded.err.contains("schedule 2"));
+    before.release("2 a 0", 1);
+    site.ends(2, "FAILED");
+    wait_until("the automatic retry to be refused", || site.run(2)["retry_pending"] == false);
+    for line in [
+        "rerun 2 --newest",
+        "api runs/2/repeat -X post",
+        "backfill start p --from 2020-01-01 --to 2020-01-01 --schedule 1",
+    ] {
+        oncall.cli(line).exits(2).complains("setting `command.1` takes WRITE");
+    }
+    site.sql("UPDATE schedules SET next_due = now() WHERE id = 1");
+    let firing = wait_for("a firing", || Some(site.get("schedules/1/firings")[0].clone()).filter(Value::is_object));
+    assert_has(firing["reason"].as_str().unwrap(), "takes WRITE");
+    assert_eq!(site.get("runs").as_array().unwrap().len(), 2);
+    oncall.cli("api runs/1/repeat -X post").exits(0);
+}
+
+#[test]
+fn a_password_within_a_url_is_masked_in_the_log() {
+    let project = Project::new()
+        .config("jdbc.url", "jdbc:mysql://me:first-one@db/x?password=second-one")
+        .command("a", "echo ${jdbc.url}");
+    project.run(&[]).done().exits(0).says("jdbc:mysql://me:********@db/x?password=********");
+}

@@ -69,16 +69,18 @@ fn a_token_works_on_every_scheduler_until_it_expires_is_revoked_or_its_user_is_d
     assert_eq!(site.sql("SELECT DISTINCT expires_at - created_at FROM tokens"), ["90 days"]);
 
     let bearer = format!("Bearer {}", first["token"].as_str().unwrap());
-    assert_eq!(site.call_as(Some(&bearer), "POST", "/api/v1/users/deploy/tokens", r#"{"name": "x"}"#).status(), 403);
+    assert_eq!(site.call_as(Some(&bearer), "POST", "/api/v1/users/deploy/tokens", r#"{"name": "x"}"#).status(), 400);
     let made = with(&first, &["token", "create", "yearly", "--days", "365", "--json"]).exits(0).json();
     with(&made, &["token", "revoke", &first["id"].to_string()]).exits(0);
     with(&first, &["whoami"]).exits(2).complains("expired or been revoked");
     site.sql(&format!("UPDATE tokens SET expires_at = now() WHERE id = {}", second["id"]));
     with(&second, &["whoami"]).exits(2);
+    site.ajax_as("deploy");
     site.cli("user edit deploy --disable").exits(0).says("disabled");
     with(&third, &["whoami"]).exits(2);
     assert_eq!(site.log_in_as("deploy", PASSWORD).status(), 401);
     site.cli("user edit deploy --enable").exits(0);
+    assert_eq!(site.sql("SELECT DISTINCT kind FROM tokens"), ["api"]);
     with(&third, &["whoami"]).exits(0).says("deploy at");
 
     let stored = site.sql("SELECT users::text FROM users UNION ALL SELECT tokens::text FROM tokens UNION ALL SELECT audit::text FROM audit").concat();
@@ -92,6 +94,7 @@ fn a_user_changes_their_password_and_logs_out() {
     let at_home =
         |words: &[&str], input: &str| weir(words).env("XDG_CONFIG_HOME", site.folder("config")).done_with_input(input);
     at_home(&["login", &site.url, "--user", "oncall"], PASSWORD).exits(0).says("as oncall, until");
+    at_home(&["login"], PASSWORD).exits(0).says("as oncall");
     at_home(&["user", "password"], "wrong\npässword: two\n").exits(2).complains("current password is wrong");
     at_home(&["user", "password"], &format!("{PASSWORD}\nshort\n")).exits(2).complains("8 to 1024");
     at_home(&["user", "password"], &format!("{PASSWORD}\r\npässword: two\r\n")).exits(0);
@@ -158,14 +161,12 @@ fn azkabans_users_file_is_imported_whole_or_not_at_all() {
         std::fs::write(site.folder("users.xml"), format!("<azkaban-users>{users}{roles}</azkaban-users>")).unwrap();
         site.cli(&format!("user import {}", site.folder("users.xml")))
     };
-    import(r#"<user username="first" password="x"/><user username="loader" password="x" proxy="root"/>"#)
-        .exits(2)
-        .complains("user `loader`: jobs never run as root");
+    import(r#"<user username="first" password="x" roles="boss"/><user username="admin"/><role name="boss" permissions="ADMIN"/>"#).exits(1).complains("would take ADMIN from you");
     assert_eq!(site.get("users").as_array().unwrap().len(), 1);
-    import(r#"<user username="loader" password="pw" groups="etl" proxy="hive"/><user username="azkaban" password="azkaban"/>"#)
+    import(r#"<user username="loader" password="pw" groups="etl" proxy="hive,root,*" email="n/a"/><user username="azkaban" password="azkaban"/>"#)
         .exits(0)
         .says("Added 2 users")
-        .complains("`loader` has a short password");
+        .complains("`loader` has a short password").complains("line 1: `root` cannot be a proxy user").complains("not a mail address");
     assert_eq!(site.log_in_as("azkaban", "azkaban").status(), 401);
     import(r#"<user username="loader" password="changed" groups="etl"/>"#).exits(0).says("updated 1");
     let token = site.log_in_as("loader", "pw").into_body();

@@ -26,19 +26,20 @@ pub async fn log_in(
     let (name, password) =
         name_and_password(&headers).ok_or(Error::Unauthorized("this needs HTTP basic authentication"))?;
     let user = operations.log_in(&name, password, peer).await?;
-    Ok((StatusCode::CREATED, Json(operations.create_token(&user, &name, &body?.0).await?)))
+    Ok((StatusCode::CREATED, Json(operations.create_token(&user, &name, &body?.0, peer).await?)))
 }
 
-/// Make a token for a user. With a bearer token, only an administrator may.
+/// Make a token for the caller, or as an administrator for any user.
 #[utoipa::path(post, path = "/api/v1/users/{user}/tokens", params(("user" = String, Path)), request_body = TokenRequest,
     responses((status = 201, body = NewToken)))]
 pub async fn create_token(
     operations: State,
     user: Caller,
+    Peer(peer): Peer,
     Path(owner): Path<String>,
     Body(request): Body<TokenRequest>,
 ) -> Result<(StatusCode, Json<NewToken>)> {
-    Ok((StatusCode::CREATED, Json(operations.create_token(&user, &owner, &request).await?)))
+    Ok((StatusCode::CREATED, Json(operations.create_token(&user, &owner, &request, peer).await?)))
 }
 
 /// List a user's tokens.

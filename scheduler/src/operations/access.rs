@@ -160,8 +160,15 @@ impl Operations {
         ))
     }
 
-    /// For the parameters that the user adds to those of `earlier`.
-    pub(super) fn check_params(&self, user: &User, options: &RunOptions, earlier: &RunOptions) -> Result<()> {
+    /// Checks the parameters that the user adds to those of `earlier`, and notes who stands behind them.
+    pub(super) fn vet_params(
+        &self,
+        user: &User,
+        project_id: i32,
+        options: &mut RunOptions,
+        earlier: &RunOptions,
+    ) -> Result<()> {
+        options.note_giver(earlier, user.may(Permission::Write, project_id));
         options.params_beyond(earlier).try_for_each(|(key, value)| {
             if is_reserved(key, value) {
                 user.require_admin(&format!("set `{key}`"))?;

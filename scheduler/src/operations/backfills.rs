@@ -50,17 +50,25 @@ async fn warn_of_shared_dates(
 }
 
 impl Operations {
-    /// The schedule whose times and options a backfill takes.
-    async fn model_of(&self, project_id: i32, flow: &str, request: &BackfillRequest) -> Result<ScheduleDefinition> {
+    /// The schedule whose times and options a backfill takes, and those options before the request's were added.
+    async fn model_of(
+        &self,
+        project_id: i32,
+        flow: &str,
+        request: &BackfillRequest,
+    ) -> Result<(ScheduleDefinition, RunOptions)> {
         let Some(id) = request.schedule else {
             let (cron, zone) =
                 (request.cron.as_deref().unwrap_or("@daily"), request.zone.as_deref().or(self.zone.iana_name()));
-            return Ok(ScheduleDefinition {
-                cron: Some(cron.into()),
-                zone: zone.map(Into::into),
-                options: request.options.clone(),
-                ..Default::default()
-            });
+            return Ok((
+                ScheduleDefinition {
+                    cron: Some(cron.into()),
+                    zone: zone.map(Into::into),
+                    options: request.options.clone(),
+                    ..Default::default()
+                },
+                RunOptions::default(),
+            ));
         };
         let row = self.find_schedule(id).await?;
         if (row.project_id, row.flow.as_str()) != (project_id, flow) {
@@ -68,6 +76,7 @@ impl Operations {
         }
         let mut rest = request.options.clone();
         let mut definition = row.definition()?;
+        let inherited = definition.options.clone();
         let options = &mut definition.options;
         options.params.append(&mut rest.params);
         options.failure_emails = rest.failure_emails.take().or(options.failure_emails.take());
@@ -78,7 +87,7 @@ impl Operations {
         }
         // Its rules are about tonight's run.
         definition.options.slas.clear();
-        Ok(definition)
+        Ok((definition, inherited))
     }
 
     pub async fn start_backfill(
@@ -88,10 +97,11 @@ impl Operations {
         flow: &str,
         request: BackfillRequest,
     ) -> Result<BackfillView> {
-        let project = self.project_to_run(user, project, flow, &request.options, Permission::Execute).await?;
+        let project = self.project_for(user, project, Permission::Execute).await?;
         check_unlocked(&project, flow)?;
         let (version, plan) = self.plan_in(&project, flow).await?;
-        let model = self.model_of(project.id, flow, &request).await?;
+        let (mut model, inherited) = self.model_of(project.id, flow, &request).await?;
+        self.vet_params(user, project.id, &mut model.options, &inherited)?;
         let timing = model.timing().map_err(Error::Invalid)?;
         let first = moment("from", &request.from, &timing.zone, false).map_err(Error::Invalid)?;
         let last = moment("to", &request.to, &timing.zone, true).map_err(Error::Invalid)?;

@@ -4,7 +4,7 @@ use weir_shared::access::Permission;
 use weir_shared::ids::RunId;
 use weir_shared::run::RunOptions;
 
-use super::runs::{new_run, take_turn};
+use super::runs::{add_run, new_run, take_turn};
 use super::{Operations, Result, User};
 use crate::engine::Home;
 use crate::store;
@@ -29,10 +29,10 @@ impl Operations {
         user: &User,
         project: &str,
         flow: &str,
-        options: RunOptions,
+        mut options: RunOptions,
         cap: usize,
     ) -> Result<Start> {
-        let project = self.project_to_run(user, project, flow, &options, Permission::Execute).await?;
+        let project = self.project_to_run(user, project, &mut options, Permission::Execute).await?;
         if let Some(message) = project.locked_flows.get(flow) {
             return Ok(Start::Locked(message.clone()));
         }
@@ -49,7 +49,7 @@ impl Operations {
             return Ok(Start::AtCap);
         }
         let run = new_run(&plan, &spec, Home::default(), format!("started by {}", user.name));
-        let id = store::runs::add(&mut *transaction, NewRun { by_hand: Some(ByHand::default()), ..run }).await?;
+        let id = add_run(&mut *transaction, NewRun { by_hand: Some(ByHand::default()), ..run }).await?;
         transaction.commit().await?;
         self.wake_leader().await;
         Ok(Start::Made { id, beside })

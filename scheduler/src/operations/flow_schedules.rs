@@ -57,7 +57,7 @@ impl Operations {
         flow: &str,
         mut definition: ScheduleDefinition,
     ) -> Result<ScheduleId> {
-        let project = self.project_to_run(user, project, flow, &definition.options, Permission::Schedule).await?;
+        let project = self.project_to_run(user, project, &mut definition.options, Permission::Schedule).await?;
         check_unlocked(&project, flow)?;
         let (timing, _) = self.check_schedule(user, &project, flow, &mut definition).await?;
         let mut transaction = self.db.begin().await?;

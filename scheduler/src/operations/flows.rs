@@ -65,6 +65,20 @@ impl Operations {
         let (live, uploaded) =
             (&plan.definition(node).properties, &upload.project.nodes[plan.position(node)].properties);
         let properties = change.apply(live, uploaded).map_err(Error::Invalid)?;
+        let is_inherited = || {
+            plan.project()
+                .shared_properties(plan.definition(node))
+                .into_iter()
+                .chain([&plan.flow().config])
+                .any(|layer| layer.get("command").is_some())
+        };
+        if &*plan.definition(node).job_type == "command"
+            && live.get("command").is_some()
+            && properties.get("command").is_none()
+            && !is_inherited()
+        {
+            return Err(Error::Invalid(format!("that would leave `{job}` with no `command`")));
+        }
         if properties != *live {
             let message = format!("job `{job}` of `{flow}`: {}", describe_difference(live, &properties));
             let keys = changed_keys(live, &properties);

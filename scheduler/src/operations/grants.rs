@@ -45,7 +45,14 @@ impl Operations {
     /// Newest first, after skipping `skip`. With no project, it is the whole site's.
     pub async fn audit_log(&self, user: &User, filter: &AuditFilter, skip: u32) -> Result<Vec<AuditEntry>> {
         let project_id = match &filter.project {
-            Some(name) => Some(self.project_for(user, name, Permission::Read).await?.id),
+            Some(name) => Some(match self.project_for(user, name, Permission::Read).await {
+                // Who deleted it is just what people ask.
+                Err(missing @ Error::NotFound(_)) => {
+                    let deleted = store::projects::deleted(&self.db, name).await?;
+                    deleted.into_iter().map(|row| row.id).find(|&id| user.may(Permission::Read, id)).ok_or(missing)?
+                }
+                found => found?.id,
+            }),
             None => user.require_admin("read the whole audit log; name a project").map(|()| None)?,
         };
         let most = filter.limit.unwrap_or(100).min(MOST_ENTRIES);

@@ -136,14 +136,18 @@ impl Operations {
         Err(Error::Unauthorized("the user name or the password is wrong"))
     }
 
+    pub(super) async fn confirm_password(&self, user: &User, password: String, peer: IpAddr) -> Result<()> {
+        // Not as unauthorized, which would tell a client that its token has expired.
+        self.log_in(&user.name, password, peer).await.map(drop).map_err(|error| match error {
+            Error::Unauthorized(_) => Error::Invalid("the current password is wrong".into()),
+            other => other,
+        })
+    }
+
     /// Ends all of the user's sessions. Their tokens go on.
     pub async fn change_password(&self, user: &User, change: PasswordChange, peer: IpAddr) -> Result<()> {
         check_strength(&change.new)?;
-        // Not as unauthorized, which would tell a client that its token has expired.
-        self.log_in(&user.name, change.current, peer).await.map_err(|error| match error {
-            Error::Unauthorized(_) => Error::Invalid("the current password is wrong".into()),
-            other => other,
-        })?;
+        self.confirm_password(user, change.current, peer).await?;
         let password_hash = self.hash_password(change.new).await?;
         let mut transaction = self.db.begin().await?;
         store::users::change(&mut *transaction, &user.name, &UserChange::default(), Some(&password_hash)).await?;

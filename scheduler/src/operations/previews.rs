@@ -104,6 +104,7 @@ impl Operations {
         let (mut preview, new) = on_a_thread(&self.project_loads, compare).await??;
         if let Some(row) = &row {
             preview.warnings.splice(..0, self.harm_of(row, &new).await?);
+            preview.warnings.extend(super::secrets::guarded_schedules(&self.db, row, &new).await?);
         }
         preview.warnings.extend(super::secrets::unset_secrets(&self.db, row.map_or(0, |row| row.id), &new).await?);
         Ok(preview)

@@ -1,7 +1,7 @@
 //! Projects.
 
 use sqlx::PgConnection;
-use weir_shared::access::{AuditKind, Permission};
+use weir_shared::access::{AuditKind, Permission, check_account, check_plain_name};
 use weir_shared::api::RunFilter;
 use weir_shared::project::{NewProject, ProjectFilter, ProjectView};
 
@@ -12,26 +12,12 @@ use crate::store::projects::ProjectRow;
 
 const LONGEST_DESCRIPTION: usize = 2_048;
 
-pub(super) fn check_name(kind: &str, name: &str) -> Result<()> {
-    let is_allowed = |c: char| c.is_alphanumeric() || "_-.|".contains(c);
-    if name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-        && name.chars().all(is_allowed)
-        && name.chars().count() <= 64
-    {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!(
-        "{name:?} cannot name {kind}: use 1 to 64 letters, digits, `_`, `-` or `.`, and start with a letter or digit"
-    )))
+pub(super) fn check_name(name: &str) -> Result<()> {
+    check_plain_name("a project", name).map_err(Error::Invalid)
 }
 
-/// For a proxy user.
-pub(super) fn check_account(account: &str) -> Result<()> {
-    if account == "root" {
-        Err(Error::Invalid("jobs never run as root".into()))
-    } else {
-        check_name("an account", account)
-    }
+pub(super) fn deleted() -> Error {
+    Error::NotFound("the project has been deleted".into())
 }
 
 fn check_description(description: &str) -> Result<()> {
@@ -56,7 +42,7 @@ pub(super) async fn add(db: &mut PgConnection, user: &User, new: &NewProject) ->
 impl Operations {
     pub async fn create_project(&self, user: &User, new: &NewProject) -> Result<ProjectView> {
         self.check_may_create(user)?;
-        check_name("a project", &new.name)?;
+        check_name(&new.name)?;
         check_description(&new.description)?;
         let mut transaction = self.db.begin().await?;
         let project = add(&mut transaction, user, new).await?;
@@ -67,9 +53,7 @@ impl Operations {
 
     /// For work that a user asked for earlier.
     pub(super) async fn project_by_id(&self, id: i32) -> Result<ProjectRow> {
-        store::projects::by_id(&self.db, id)
-            .await?
-            .ok_or_else(|| Error::NotFound("the project has been deleted".into()))
+        store::projects::by_id(&self.db, id).await?.ok_or_else(deleted)
     }
 
     pub(super) async fn project_view(&self, user: &User, project: &ProjectRow) -> Result<ProjectView> {
@@ -113,7 +97,7 @@ impl Operations {
         let before = store::projects::hold_proxy_users(&mut *transaction, project.id).await?;
         let mut accounts = before.clone();
         change(&mut accounts);
-        accounts.iter().try_for_each(|account| check_account(account))?;
+        accounts.iter().try_for_each(|account| check_account(account)).map_err(Error::Invalid)?;
         store::projects::set_proxy_users(&mut *transaction, project.id, &accounts).await?;
         let is_theirs = |account: &String| *account == user.name || user.proxy_users.contains(account);
         if let Some(account) = accounts.iter().find(|account| !before.contains(account) && !is_theirs(account)) {
@@ -130,7 +114,7 @@ impl Operations {
         let project = self.project_for(user, project, Permission::Admin).await?;
         let mut transaction = self.db.begin().await?;
         hold(&mut transaction, &project).await?;
-        store::projects::delete(&mut *transaction, project.id).await?;
+        store::projects::delete(&mut transaction, project.id).await?;
         let unfinished = RunFilter { ended: Some(false), ..RunFilter::default() };
         if let Some(run) = store::run_views::newest(&mut *transaction, Some(&[project.id]), &unfinished, 1).await?.pop()
         {

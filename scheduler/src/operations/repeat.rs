@@ -29,11 +29,11 @@ impl Operations {
     /// On the project's live version. A value of `options` that is still masked stands for the earlier run's.
     pub async fn repeat(&self, user: &User, id: RunId, options: Option<RunOptions>) -> Result<Accepted> {
         let run = self.run_for(user, id, Permission::Execute).await?;
-        let project = self.project_for(user, &run.project, Permission::Execute).await?;
+        let project = self.project_by_id(run.project_id).await?;
         let earlier = self.options_of(&run).await?;
         let mut options = options.unwrap_or_else(|| earlier.clone());
         options.unmask(&earlier);
-        self.check_params_of(user, &project, &run.flow, &options, &earlier).await?;
+        self.vet_params(user, project.id, &mut options, &earlier)?;
         self.start_anew(user, &project, &run.flow, options, Default::default()).await
     }
 

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use weir_shared::access::Permission;
 use weir_shared::api::{Accepted, RerunOptions};
 use weir_shared::ids::RunId;
-use weir_shared::run::{Concurrency, Rerun, Run, RunOptions, RunSpec, Source};
+use weir_shared::run::{Concurrency, Rerun, Run, RunSpec, Source};
 
 use super::access::no_run;
 use super::runs::{by_size, check_unlocked};
@@ -42,14 +42,6 @@ pub(super) async fn is_home_kept(db: impl sqlx::PgExecutor<'_>, run: &store::run
 impl Operations {
     pub async fn rerun(&self, user: &User, id: RunId, options: RerunOptions) -> Result<Accepted> {
         let view = self.run_for(user, id, Permission::Execute).await?;
-        let (project, version) =
-            (self.project_by_id(view.project_id).await?, (!options.newest).then_some(view.version));
-        self.guard_secrets(user, &project, version, &view.flow, options.params.keys()).await?;
-        self.check_params(
-            user,
-            &RunOptions { params: options.params.clone(), ..RunOptions::default() },
-            &RunOptions::default(),
-        )?;
         let Earlier { run, home, is_home_kept } = self.earlier(id).await?;
         if !run.has_work_left() {
             return Err(Error::Conflict(format!(
@@ -57,8 +49,9 @@ impl Operations {
             )));
         }
         let asked = Rerun { user: &user.name, done: options.done, params: options.params };
-        let (spec, warnings) =
+        let (mut spec, warnings) =
             by_size(run.plan(), || run.remains().rerun(run.plan(), asked, Uuid::new_v4())).map_err(Error::Invalid)?;
+        self.vet_params(user, view.project_id, &mut spec.options, &run.spec().options)?;
         let home = home.filter(|_| !options.fresh_directory && (is_home_kept || !spec.carried.is_empty()));
         if home.is_some() && !is_home_kept {
             return Err(Error::DirectoryGone(format!(
@@ -114,12 +107,13 @@ impl Operations {
         // Not as a conflict, which to an automatic retry means that it has been made already.
         check_unlocked(&project, flow)
             .map_err(|locked| if is_automatic { Error::Invalid(locked.to_string()) } else { locked })?;
-        let (facts, plan) = if newest {
-            let (version, plan) = self.plan_in(&project, flow).await?;
-            (version.facts.clone(), plan)
+        let (version, plan) = if newest {
+            self.plan_in(&project, flow).await?
         } else {
-            (spec.version.clone(), earlier.plan().clone())
+            self.catalog.plan(&self.db, project.id, spec.version.version, flow).await?
         };
+        super::secrets::guard_secrets(&version, &plan, &spec.options)?;
+        let facts = version.facts.clone();
         let spec = by_size(&plan, || spec.on_version(&plan, facts, &self.site)).map_err(Error::Invalid)?;
         let by_hand = (!is_automatic).then(ByHand::default);
         self.submit(&plan, spec, home, detail, by_hand).await

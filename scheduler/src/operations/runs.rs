@@ -51,22 +51,28 @@ pub(super) fn new_run<'a>(plan: &'a Plan, spec: &'a RunSpec, home: Home, detail:
     }
 }
 
+pub(super) async fn add_run(db: impl sqlx::PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
+    store::runs::add(db, run).await.map_err(|error| match error {
+        sqlx::Error::RowNotFound => super::projects::deleted(),
+        other => other.into(),
+    })
+}
+
 pub(super) fn live_version(project: &ProjectRow) -> Result<i32> {
     project.live_version.ok_or_else(|| Error::NotFound(format!("nothing has been uploaded to `{}`", project.name)))
 }
 
 impl Operations {
-    /// For someone who asks for runs of a flow with these options, now or later.
+    /// For someone who asks for runs with these options, now or later.
     pub(super) async fn project_to_run(
         &self,
         user: &User,
         project: &str,
-        flow: &str,
-        options: &RunOptions,
+        options: &mut RunOptions,
         permission: Permission,
     ) -> Result<ProjectRow> {
         let project = self.project_for(user, project, permission).await?;
-        self.check_params_of(user, &project, flow, options, &RunOptions::default()).await.map(|()| project)
+        self.vet_params(user, project.id, options, &RunOptions::default()).map(|()| project)
     }
 
     /// A start that repeats an earlier one's idempotency `key` gets that one's run.
@@ -75,10 +81,10 @@ impl Operations {
         user: &User,
         project: &str,
         flow: &str,
-        options: RunOptions,
+        mut options: RunOptions,
         key: Option<&str>,
     ) -> Result<Accepted> {
-        let project = self.project_to_run(user, project, flow, &options, Permission::Execute).await?;
+        let project = self.project_to_run(user, project, &mut options, Permission::Execute).await?;
         let Some(key) = key else { return self.start_anew(user, &project, flow, options, ByHand::default()).await };
         if key.is_empty() || key.len() > 255 {
             return Err(Error::Invalid("an idempotency key must be 1 to 255 bytes long".into()));
@@ -126,6 +132,7 @@ impl Operations {
         zone: &TimeZone,
     ) -> Result<(RunSpec, Vec<String>)> {
         let now = Timestamp::now().to_zoned_datetime(zone.clone());
+        super::secrets::guard_secrets(version, plan, &options)?;
         let settle = || {
             let warnings = options.check(plan)?;
             Ok((RunSpec::new(plan, version.facts.clone(), options, &self.site, user, &now, Uuid::new_v4())?, warnings))
@@ -177,7 +184,7 @@ impl Operations {
     ) -> Result<RunId> {
         self.check_worker(&spec, &home).await?;
         let id = if spec.options.concurrency == Concurrency::Ignore && spec.rerun_of.is_none() {
-            store::runs::add(&self.db, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?
+            add_run(&self.db, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?
         } else {
             let mut transaction = self.db.begin().await?;
             // Held, so that a cancel either comes first or finds this retry.
@@ -196,8 +203,7 @@ impl Operations {
                     "run {other} of `{flow}` has not ended; wait for it, or choose the concurrency `queue` or `ignore`"
                 ))
             })?;
-            let id =
-                store::runs::add(&mut *transaction, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?;
+            let id = add_run(&mut *transaction, NewRun { by_hand, ..new_run(plan, &spec, home, detail) }).await?;
             transaction.commit().await?;
             id
         };

@@ -80,7 +80,7 @@ impl Operations {
         mut definition: ScheduleDefinition,
         is_paused: bool,
     ) -> Result<ScheduleView> {
-        let project = self.project_to_run(user, project, flow, &definition.options, Permission::Schedule).await?;
+        let project = self.project_to_run(user, project, &mut definition.options, Permission::Schedule).await?;
         check_unlocked(&project, flow)?;
         let (timing, warnings) = self.check_schedule(user, &project, flow, &mut definition).await?;
         let new =
@@ -106,7 +106,7 @@ impl Operations {
         check_unlocked(&row.project_row(), &row.flow)?;
         let old = row.definition()?;
         definition.options.unmask(&old.options);
-        self.check_params_of(user, &row.project_row(), &row.flow, &definition.options, &old.options).await?;
+        self.vet_params(user, row.project_id, &mut definition.options, &old.options)?;
         // A period is counted from the start, so a new one would move its firings.
         definition.start = definition.start.or(old.start.clone());
         let (timing, warnings) = self.check_schedule(user, &row.project_row(), &row.flow, &mut definition).await?;

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use sqlx::PgExecutor;
 use weir_shared::access::{AuditKind, Permission};
-use weir_shared::project::{Diagnostic, Project};
-use weir_shared::run::RunOptions;
+use weir_shared::ids::ScheduleId;
+use weir_shared::project::{Diagnostic, Flow, Project};
+use weir_shared::run::{Plan, RunOptions};
 use weir_shared::secret::{self, MOST_IN_A_PROJECT, SecretView};
 
 use super::access::no_project;
@@ -60,48 +61,6 @@ impl Operations {
         Ok(removed)
     }
 
-    /// Any other key could choose what a job runs or where it connects, and so make it give a secret away. That holds
-    /// for jobs that name none too, since a run's jobs share their files. `None` stands for the live version.
-    pub(super) async fn guard_secrets(
-        &self,
-        user: &User,
-        project: &ProjectRow,
-        version: Option<i32>,
-        flow: &str,
-        mut keys: impl Iterator<Item = &String>,
-    ) -> Result<()> {
-        let Some(number) = version.or(project.live_version).filter(|_| !user.may(Permission::Write, project.id)) else {
-            return Ok(());
-        };
-        let version = self.catalog.version(&self.db, project.id, number).await?;
-        let flow = version.project.runnable.get(flow).filter(|_| !version.secrets.is_empty());
-        let Some(key) = flow.and_then(|&flow| keys.find(|key| !secret::is_open(&version.project.flows[flow], key)))
-        else {
-            return Ok(());
-        };
-        Err(Error::Forbidden(
-            Permission::Write,
-            format!(
-                "`{}` uses secrets, so setting `{key}` takes WRITE, unless the flow offers it with `param.override.{key}`",
-                project.name
-            ),
-        ))
-    }
-
-    /// All the checks of the parameters that `user` adds to those of `earlier`, for a flow of the live version.
-    pub(super) async fn check_params_of(
-        &self,
-        user: &User,
-        project: &ProjectRow,
-        flow: &str,
-        options: &RunOptions,
-        earlier: &RunOptions,
-    ) -> Result<()> {
-        self.check_params(user, options, earlier)?;
-        let keys: Vec<&String> = options.params_beyond(earlier).map(|(key, _)| key).collect();
-        self.guard_secrets(user, project, None, flow, keys.into_iter()).await
-    }
-
     /// For a start. A version that names no secret costs no query.
     pub(super) async fn warn_of_unset_secrets(&self, version: &Version) -> Result<Option<String>> {
         if version.secrets.is_empty() {
@@ -113,6 +72,41 @@ impl Operations {
         Ok((!unset.is_empty())
             .then(|| format!("jobs fail if they name a secret that is not set: {}", unset.join(", "))))
     }
+}
+
+/// Any other key could choose what a job runs or where it connects, and so make it give a secret away. That holds for
+/// jobs that name none too, since a run's jobs share their files.
+fn closed_key<'a>(flow: &Flow, options: &'a RunOptions) -> Option<&'a String> {
+    options.unvouched.iter().find(|key| !secret::is_open(flow, key))
+}
+
+/// For every run that is made, on whichever version, however long ago its options were given.
+pub(super) fn guard_secrets(version: &Version, plan: &Plan, options: &RunOptions) -> Result<()> {
+    let Some(key) = closed_key(plan.flow(), options).filter(|_| !version.secrets.is_empty()) else { return Ok(()) };
+    let project = &version.facts.project;
+    let refusal = format!(
+        "`{project}` uses secrets, so setting `{key}` takes WRITE, unless the flow offers it with `param.override.{key}`"
+    );
+    Err(Error::Forbidden(Permission::Write, refusal))
+}
+
+/// For a version that goes live: the schedules whose runs [`guard_secrets`] would then refuse.
+pub(super) async fn guarded_schedules(
+    db: impl PgExecutor<'_>,
+    row: &ProjectRow,
+    project: &Project,
+) -> Result<Vec<Diagnostic>> {
+    let mut warnings = Vec::new();
+    if secret::mentions_in_project(project).next().is_some() {
+        for schedule in store::schedules::list(db, Some(&[row.id]), None, ScheduleId(0), u32::MAX).await? {
+            let options = schedule.definition()?.options;
+            warnings.extend(project.runnable.get(&schedule.flow).and_then(|&flow| closed_key(&project.flows[flow], &options)).map(|key| {
+                let message = format!("schedule {} makes no runs of this version, which uses secrets: `{key}` was set without WRITE", schedule.id());
+                Diagnostic::of(&row.name, message, format!("offer it with `param.override.{key}`, or have someone with WRITE replace the schedule"))
+            }));
+        }
+    }
+    Ok(warnings)
 }
 
 /// For a version that goes live: the first place that names each secret which is not set.

@@ -1,5 +1,6 @@
 //! API tokens and sessions. Only their hashes are stored, and any scheduler honours them.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -71,11 +72,20 @@ impl Operations {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn create_token(&self, user: &User, owner: &str, request: &TokenRequest) -> Result<NewToken> {
+    pub async fn create_token(
+        &self,
+        user: &User,
+        owner: &str,
+        request: &TokenRequest,
+        peer: IpAddr,
+    ) -> Result<NewToken> {
         user.require_self_or_admin(owner, "make a token for another user")?;
-        if let Credential::Token(_) = user.credential {
-            // Otherwise a stolen token could outlive its expiry and its revocation.
-            user.require_admin("make a token with a token; use your password, as `weir login --print-token` does")?;
+        // Otherwise a stolen token or session could outlive its expiry and its revocation.
+        match (user.credential, &request.password) {
+            (Credential::Password, _) => {}
+            (_, Some(password)) => self.confirm_password(user, password.clone(), peer).await?,
+            (Credential::Token(_), None) if user.is_admin() => {}
+            (_, None) => return Err(Error::Invalid("to make a token, give your `password` again".into())),
         }
         let (name, days) = (&request.name, request.days.unwrap_or(USUAL_DAYS));
         if name.is_empty() || name.len() > 200 {

@@ -28,7 +28,18 @@ impl Operations {
         let mut imported =
             Imported { groups: groups.len() as u32, roles: roles.len() as u32, warnings, ..Imported::default() };
         let mut access = AccessChange::begin(self).await?;
+        let admins = store::users::admins(&mut *access.db).await?;
+        let known_roles = store::roles::roles(&mut *access.db).await?;
         for role in &roles {
+            if let Some(known) = known_roles
+                .iter()
+                .find(|known| known.name == role.name && known.permissions.reduced() != role.permissions.reduced())
+            {
+                imported.warnings.push(format!(
+                    "the role `{}` had [{}], and now has [{}]",
+                    role.name, known.permissions, role.permissions
+                ));
+            }
             store::roles::set_role(&mut *access.db, &role.name, role.permissions).await?;
             user.audit(
                 &mut access.db,
@@ -55,6 +66,15 @@ impl Operations {
                 )?;
             user.audit(&mut access.db, None, AuditKind::User, format!("imported {}: {told}", new.name)).await?;
             if is_new { &mut imported.added } else { &mut imported.updated }.push(new.name.clone());
+        }
+        let remaining = store::users::admins(&mut *access.db).await?;
+        for demoted in admins.iter().filter(|name| !remaining.contains(name)) {
+            if *demoted == user.name {
+                return Err(Error::Conflict(format!(
+                    "the file would take ADMIN from you, `{demoted}`; give you an admin role there, or leave you out"
+                )));
+            }
+            imported.warnings.push(format!("`{demoted}` is no longer an administrator"));
         }
         access.commit().await.map(|()| imported)
     }

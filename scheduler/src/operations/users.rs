@@ -1,10 +1,12 @@
 //! Managing users, groups and roles.
 
 use sqlx::{PgConnection, Postgres, Transaction};
-use weir_shared::access::{AuditKind, GroupView, NewUser, Permissions, RoleView, UserChange, UserView, check_name};
+use weir_shared::access::{
+    AuditKind, GroupView, NewUser, Permissions, RoleView, UserChange, UserView, check_account, check_email, check_name,
+};
 
 use super::passwords::check_strength;
-use super::projects::check_account;
+
 use super::{Error, Operations, Result, User};
 use crate::store;
 
@@ -71,10 +73,10 @@ pub(super) async fn store_change(
     }
     check_roles(db, change.roles.as_deref().unwrap_or_default()).await?;
     change.groups.iter().flatten().try_for_each(|group| check_name("a group", group)).map_err(Error::Invalid)?;
-    change.proxy_users.iter().flatten().try_for_each(|account| check_account(account))?;
+    change.proxy_users.iter().flatten().try_for_each(|account| check_account(account)).map_err(Error::Invalid)?;
     if let Some(email) = &change.email {
-        if !email.is_empty() && email.parse::<lettre::Address>().is_err() {
-            return Err(Error::Invalid(format!("{email:?} is not a mail address")));
+        if !email.is_empty() {
+            check_email(email).map_err(Error::Invalid)?;
         }
         told.push(format!("email {email:?}"));
     }

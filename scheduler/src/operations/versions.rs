@@ -56,7 +56,7 @@ impl Operations {
     ) -> Result<Uploaded> {
         let existing = match self.project_for(user, name, Permission::Write).await {
             Err(Error::NotFound(_)) if how.may_create => {
-                self.check_may_create(user).and(check_name("a project", name)).map(|()| None)?
+                self.check_may_create(user).and(check_name(name)).map(|()| None)?
             }
             found => Some(found?),
         };
@@ -132,6 +132,7 @@ impl Operations {
     ) -> Result<Uploaded> {
         store::projects::set_live_version(&mut *transaction, row.id, version).await?;
         let mut warnings = self.follow_upload(&mut transaction, user, row, project, is_paused).await?;
+        warnings.extend(super::secrets::guarded_schedules(&mut *transaction, row, project).await?);
         warnings.extend(super::secrets::unset_secrets(&mut *transaction, row.id, project).await?);
         transaction.commit().await?;
         self.announce(Topic::Schedules).await;
@@ -160,17 +161,18 @@ impl Operations {
         found.ok_or_else(|| Error::NotFound(format!("project `{}` has no version {wanted}", project.name)))
     }
 
-    /// Makes another version the live one: by default, the one before it. Runs that exist keep theirs.
+    /// Makes another version the live one: by default, the one that it replaced. Runs that exist keep theirs.
     pub async fn roll_back(&self, user: &User, project: &str, version: Option<i32>) -> Result<Uploaded> {
         let project = self.project_for(user, project, Permission::Write).await?;
         self.check_may_change_code(user)?;
         let live = super::runs::live_version(&project)?;
+        let none_before =
+            || Error::Conflict(format!("project `{}` had no version before {live}, the live one", project.name));
         let wanted = match version {
-            Some(_) => self.find_version(&project, version).await?,
-            None => store::versions::newest(&self.db, &project, live - 1, 1).await?.pop().ok_or_else(|| {
-                Error::Conflict(format!("project `{}` has no version before {live}, the live one", project.name))
-            })?,
+            Some(version) => version,
+            None => store::versions::replaced_by(&self.db, project.id, live).await?.ok_or_else(none_before)?,
         };
+        let wanted = self.find_version(&project, Some(wanted)).await?;
         let loaded = self.catalog.version(&self.db, project.id, wanted.version).await?;
         let mut transaction = self.db.begin().await?;
         hold(&mut transaction, &project).await?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sqlx::types::Json;
-use sqlx::{FromRow, PgExecutor, Result};
+use sqlx::{FromRow, PgConnection, PgExecutor, Result};
 use weir_shared::access::{Permissions, Rights};
 use weir_shared::project::{ProjectFilter, ProjectView};
 
@@ -47,9 +47,12 @@ pub async fn hold(db: impl PgExecutor<'_>, id: i32) -> Result<Option<ProjectRow>
     select_rows!("deleted_at IS NULL AND id = $1 FOR NO KEY UPDATE").bind(id).fetch_optional(db).await
 }
 
-/// By name or id.
+/// By name or id, the latest first.
 pub async fn deleted(db: impl PgExecutor<'_>, name: &str) -> Result<Vec<ProjectRow>> {
-    select_rows!("deleted_at IS NOT NULL AND (lower(name) = lower($1) OR id::text = $1)").bind(name).fetch_all(db).await
+    select_rows!("deleted_at IS NOT NULL AND (lower(name) = lower($1) OR id::text = $1) ORDER BY id DESC")
+        .bind(name)
+        .fetch_all(db)
+        .await
 }
 
 #[derive(FromRow)]
@@ -134,7 +137,9 @@ pub async fn set_lock(db: impl PgExecutor<'_>, id: i32, flow: &str, message: Opt
 }
 
 /// With all that could make it run or send again. Its grants stay, for its history.
-pub async fn delete(db: impl PgExecutor<'_>, id: i32) -> Result<()> {
+pub async fn delete(db: &mut PgConnection, id: i32) -> Result<()> {
+    // This waits for the runs that are being stored, and makes later ones wait.
+    sqlx::query("SELECT FROM projects WHERE id = $1 FOR UPDATE").bind(id).execute(&mut *db).await?;
     let deleted = sqlx::query(
         "WITH unscheduled AS (DELETE FROM schedules WHERE project_id = $1),
               unhooked AS (DELETE FROM webhooks WHERE project_id = $1),

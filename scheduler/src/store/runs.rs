@@ -8,7 +8,7 @@ use weir_shared::access::AuditKind;
 use weir_shared::ids::{RunId, WorkerId};
 use weir_shared::message::DirectoryName;
 use weir_shared::properties::Values;
-use weir_shared::run::{Concurrency, JobCounts, Progress, RunSpec};
+use weir_shared::run::{Concurrency, JobCounts, Progress, RunSpec, Source};
 use weir_shared::status::Status;
 
 use super::values::{Time, from_json, status, text, timestamp, to_json};
@@ -32,7 +32,8 @@ pub struct ByHand<'a> {
     pub request: Option<(&'a str, [u8; 32])>,
 }
 
-/// Stores the run, its first event, and the request that brings it to the leader.
+/// Stores the run, its first event, and the request that brings it to the leader. It finds no row if the project has
+/// been deleted.
 pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
     let (request_key, request_hash) = run.by_hand.and_then(|by_hand| by_hand.request).unzip();
     let mut shown = run.spec.options.clone();
@@ -43,7 +44,8 @@ pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
              INSERT INTO runs (project_id, version, flow, spec, submitted_by, submitted_at, logical_time, zone, rerun_of,
                                job_counts, worker_id, directory, has_files, params, schedule_id, backfill_id, is_backlog, is_exclusive,
                                request_key, request_hash)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16, $17, $18, $19, $20, $22, $23)
+             SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16, $17, $18, $19, $20, $22, $23
+             WHERE $24 OR EXISTS (SELECT FROM projects WHERE id = $1 AND deleted_at IS NULL FOR KEY SHARE)
              RETURNING id, status
          ), audited AS (
              INSERT INTO audit (actor, project_id, kind, message)
@@ -76,6 +78,8 @@ pub async fn add(db: impl PgExecutor<'_>, run: NewRun<'_>) -> Result<RunId> {
     .bind(run.by_hand.map(|_| AuditKind::Run.to_string()))
     .bind(request_key)
     .bind(request_hash)
+// A deletion waits for the schedule's or the backfill's row instead, and the other order would deadlock.
+.bind(run.by_hand.is_none() && (run.spec.source == Source::Schedule || run.spec.backfill.is_some()))
     .fetch_one(db)
     .await
     .map(RunId)

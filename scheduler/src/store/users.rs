@@ -65,13 +65,20 @@ pub async fn any_admin(db: impl PgExecutor<'_>) -> Result<bool> {
     found.bind(Permissions::ADMIN.0).fetch_one(db).await
 }
 
+pub async fn admins(db: impl PgExecutor<'_>) -> Result<Vec<String>> {
+    sqlx::query_scalar("SELECT name FROM active_users WHERE everywhere & $1 <> 0")
+        .bind(Permissions::ADMIN.0)
+        .fetch_all(db)
+        .await
+}
+
 /// False if the name is taken.
 pub async fn add(db: impl PgExecutor<'_>, name: &str) -> Result<bool> {
     let added = sqlx::query("INSERT INTO users (name) VALUES ($1) ON CONFLICT DO NOTHING");
     Ok(added.bind(name).execute(db).await?.rows_affected() == 1)
 }
 
-/// A new password ends the user's sessions.
+/// A new password ends the user's sessions, and so does disabling them.
 pub async fn change(
     db: impl PgExecutor<'_>,
     name: &str,
@@ -87,7 +94,7 @@ pub async fn change(
          ), made AS (
              INSERT INTO groups (name) SELECT unnest($5) ON CONFLICT DO NOTHING
          )
-         DELETE FROM tokens WHERE user_id = (SELECT id FROM changed) AND renewal IS NOT NULL AND $2 IS NOT NULL",
+         DELETE FROM tokens WHERE user_id = (SELECT id FROM changed) AND renewal IS NOT NULL AND ($2 IS NOT NULL OR $7)",
     );
     let changed = changed.bind(name).bind(password_hash).bind(&change.email).bind(&change.roles).bind(&change.groups);
     changed.bind(&change.proxy_users).bind(change.is_disabled).execute(db).await.map(drop)

@@ -31,8 +31,8 @@ pub async fn add(
 ) -> Result<()> {
     sqlx::query(
         "INSERT INTO versions (project_id, version, archive_hash, archive_length, definition, flows, uploaded_by, uploaded_at,
-                               edit_of)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                               edit_of, replaced)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, (SELECT live_version FROM projects WHERE id = $1))",
     )
     .bind(facts.project_id)
     .bind(facts.version)
@@ -65,6 +65,12 @@ pub async fn load(db: impl PgExecutor<'_>, project_id: i32, version: i32) -> Res
         row.bind(project_id).bind(version).fetch_one(db).await?;
     let facts = VersionFacts { project_id, project: name.into(), version, uploaded_by, uploaded_at };
     Ok((facts, Blob { hash, length: length as u64 }, Definition(definition)))
+}
+
+/// The version that was live when this one was made.
+pub async fn replaced_by(db: impl PgExecutor<'_>, project_id: i32, version: i32) -> Result<Option<i32>> {
+    let found = sqlx::query_scalar("SELECT replaced FROM versions WHERE project_id = $1 AND version = $2");
+    found.bind(project_id).bind(version).fetch_one(db).await
 }
 
 /// Hold the project first.

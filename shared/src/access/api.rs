@@ -36,7 +36,7 @@ pub struct UserChange {
     /// A group that does not exist yet is made.
     pub groups: Option<Vec<String>>,
     pub proxy_users: Option<Vec<String>>,
-    /// A disabled user cannot log in, and their tokens do not work.
+    /// Disabling ends their sessions. They cannot log in, and their tokens do not work, until they are enabled.
     pub is_disabled: Option<bool>,
 }
 
@@ -115,6 +115,9 @@ pub struct TokenRequest {
     #[serde(default)]
     #[schema(minimum = 1, maximum = 3650)]
     pub days: Option<u32>,
+    /// The caller's own. It is needed unless the request has it already, or comes with an administrator's token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub password: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

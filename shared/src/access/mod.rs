@@ -134,6 +134,29 @@ pub fn check_name(kind: &str, name: &str) -> Result<(), String> {
     ))
 }
 
+/// For projects and accounts, whose names go into paths.
+pub fn check_plain_name(kind: &str, name: &str) -> Result<(), String> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.|".contains(c);
+    if name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && name.chars().all(is_allowed)
+        && name.chars().count() <= 64
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "{name:?} cannot name {kind}: use 1 to 64 letters, digits, `_`, `-` or `.`, and start with a letter or digit"
+    ))
+}
+
+/// For a proxy user.
+pub fn check_account(account: &str) -> Result<(), String> {
+    if account == "root" { Err("jobs never run as root".into()) } else { check_plain_name("an account", account) }
+}
+
+pub fn check_email(address: &str) -> Result<(), String> {
+    crate::run::check_addresses(&[address.to_owned()])
+}
+
 #[cfg(test)]
 mod tests {
     use super::Permission::*;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use roxmltree::{Document, Node};
 
-use super::{GroupView, NewUser, Permission, RoleView, UserChange, check_name};
+use super::{GroupView, NewUser, Permission, RoleView, UserChange, check_account, check_email, check_name};
 
 /// Each new user's password takes a twentieth of a second to hash.
 const MOST_USERS: usize = 2_000;
@@ -105,12 +105,22 @@ impl UsersFile {
                             "`{name}` has no password, or Azkaban's well-known one, and cannot log in until given one"
                         ));
                     }
+                    let (proxy_users, odd): (Vec<_>, _) =
+                        list(element, "proxy").into_iter().partition(|account| check_account(account).is_ok());
+                    odd.iter().for_each(|account| note(format!("`{account}` cannot be a proxy user, and is left out")));
+                    let email = element.attribute("email").map(str::trim).filter(|email| {
+                        let is_usable = email.is_empty() || check_email(email).is_ok();
+                        if !is_usable {
+                            note(format!("{email:?} is not a mail address, and is left out"));
+                        }
+                        is_usable
+                    });
                     let details = UserChange {
                         password: password.map(Into::into),
-                        email: element.attribute("email").map(|email| email.trim().into()),
+                        email: email.map(Into::into),
                         roles: Some(roles),
                         groups: Some(list(element, "groups")),
-                        proxy_users: Some(list(element, "proxy")),
+                        proxy_users: Some(proxy_users),
                         is_disabled: None,
                     };
                     file.users.push(NewUser { name: name.into(), details });

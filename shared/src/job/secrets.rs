@@ -68,6 +68,20 @@ fn holds_a_password(key: &str) -> bool {
     is_secret_key(key) && !HARMLESS_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
 }
 
+/// The passwords within a value: in a URL's login, after `password=`, and after `--password`.
+fn embedded_passwords(value: &str) -> impl Iterator<Item = &str> {
+    let authorities = value.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ']).next());
+    let in_logins = authorities.filter_map(|authority| Some(authority.rsplit_once('@')?.0.split_once(':')?.1));
+    let words = || value.split([' ', '&', ';', '?', '"', '\'']).filter(|word| !word.is_empty());
+    let assigned = words().filter_map(|word| word.split_once('='));
+    let after_options = words()
+        .zip(words().skip(1))
+        .filter(|(option, next)| option.starts_with("--") && !option.contains('=') && !next.starts_with('-'));
+    let named = assigned.chain(after_options).filter(|(name, _)| holds_a_password(name)).map(|(_, password)| password);
+    // A shell's variable is not the password.
+    in_logins.chain(named).filter(|password| !password.starts_with('$') && !holds_stand_in(password))
+}
+
 /// How tools commonly print a line: from `$JOB_PROP_FILE`, in JSON, in a URL, and in a shell's trace.
 fn spellings(line: &str) -> [String; 6] {
     let json = serde_json::Value::from(line).to_string();
@@ -116,10 +130,17 @@ impl Secrets {
         self.patterns.extend(in_base64(value).filter(|encoded| encoded.len() >= SHORTEST_MASKED_IN_BASE64));
     }
 
-    /// Adds the values of keys that are named like passwords.
+    /// Adds the values of keys that are named like passwords, and the passwords within other values.
     pub(crate) fn learn(&mut self, resolver: &mut Resolver<'_>) {
         let given = resolver.properties().iter().filter(|property| property.origin != Origin::BuiltIn);
-        for property in given.filter(|property| holds_a_password(&property.key)) {
+        for property in given {
+            if !holds_a_password(&property.key) {
+                if looks_secret(&property.value) {
+                    let value = resolver.get(&property.key).ok().flatten().unwrap_or_else(|| property.value.clone());
+                    embedded_passwords(&value).for_each(|password| self.add_password(password));
+                }
+                continue;
+            }
             // One that cannot be resolved only for want of a project's secret says nothing but that secret's name.
             let as_written = || (!property.value.contains(REFERENCE_START)).then(|| property.value.clone());
             let value = resolver.get(&property.key).ok().flatten().or_else(as_written);
@@ -199,6 +220,13 @@ mod tests {
             let shown = masker.mask(&BASE64_STANDARD_NO_PAD.encode(format!("{login}{value}")));
             assert!(shown.contains(MASK) && shown.len() <= MASK.len() + 8, "{shown}");
         }
+    }
+
+    #[test]
+    fn only_the_password_within_a_value_is_taken_for_the_mask() {
+        let found = |value| Vec::from_iter(embedded_passwords(value));
+        assert_eq!(found("jdbc:mysql://me:first@db/x?user=me&password=second&ssl=true"), ["first", "second"]);
+        assert_eq!(found("sqoop --password 'third' --password-file /a --token $TOKEN --auth --table t"), ["third"]);
     }
 
     #[test]

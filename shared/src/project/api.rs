@@ -90,7 +90,7 @@ pub struct VersionView {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rollback {
-    /// The default is the one before the live version.
+    /// The default is the one that the live version replaced.
     pub version: Option<i32>,
 }
 

@@ -37,7 +37,7 @@ fn words(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// For every list among a run's options. What a `${}` or `$()` comes to is known only when the mail is made.
-pub(super) fn check_addresses(list: &[String]) -> Result<(), String> {
+pub(crate) fn check_addresses(list: &[String]) -> Result<(), String> {
     let is_part = |part: &str| !part.is_empty() && !part.contains(['@', '<', '>', '(', ')', '"']);
     let is_address = |word: &str| word.split_once('@').is_some_and(|(name, domain)| is_part(name) && is_part(domain));
     let is_sound = |entry: &str| match () {

@@ -25,6 +25,7 @@ pub(crate) mod tests;
 mod waits;
 
 pub use inputs::is_structural;
+pub(crate) use mail::check_addresses;
 pub use mail::{MailList, recipients};
 pub use needs::{Labels, NeedId, Needs};
 pub use notices::{

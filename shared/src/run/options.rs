@@ -1,6 +1,6 @@
 //! What may be chosen when a run is started, and the settings that follow from it and from the flow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,10 @@ pub struct RunOptions {
     /// The logical time. The default is the moment of submission.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub time: Option<Timestamp>,
+    /// The keys of the parameters that were given by someone without `WRITE`. The server fills it in. They go with the
+    /// options to every later version, where they must not reach a secret.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unvouched: BTreeSet<String>,
 }
 
 /// What a failure that no condition handles does to the rest of the run.

@@ -4,6 +4,7 @@ use super::inputs::is_structural;
 use super::options::{MASK, as_properties, check_values, shown};
 use super::{Plan, Site};
 use crate::ids::NodeId;
+use crate::keys;
 use crate::project::{FlowJob, JobDefinition, JobOverride, OverrideBase, Project, PropertyView};
 use crate::properties::{Origin, Properties, Property, Values};
 
@@ -61,6 +62,13 @@ impl JobOverride {
             OverrideBase::Nothing => values(uploaded).into_iter().filter(|(key, _)| is_structural(key)).collect(),
         };
         check_values(&self.set)?;
+        for (key, value) in self
+            .set
+            .iter()
+            .filter(|(key, value)| [keys::RETRIES, keys::RETRY_BACKOFF].contains(&key.as_str()) && !value.contains('$'))
+        {
+            keys::integer(value).map_err(|cause| format!("`{key}` {cause}"))?;
+        }
         if let Some(key) = self.unset.iter().find(|key| wanted.remove(*key).is_none()) {
             return Err(format!("the job does not set `{key}` itself, so it cannot be unset"));
         }

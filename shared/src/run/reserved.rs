@@ -1,8 +1,9 @@
-//! The parameters that only an administrator of the site may give: they take others' turns, or pose as Weir's own.
+//! Who may give which parameters.
 
 use super::{PRIORITY_PARAM, RunOptions, WORKER_PARAM};
 use crate::properties::Values;
 
+/// Only an administrator of the site may give these: they take others' turns, or pose as Weir's own.
 pub fn is_reserved(key: &str, value: &str) -> bool {
     // An empty worker takes a pin away, which is how a run leaves a worker that is gone.
     key == PRIORITY_PARAM
@@ -17,6 +18,15 @@ impl RunOptions {
         std::iter::once((&self.params, Some(&earlier.params))).chain(of_jobs).flat_map(|(values, earlier)| {
             values.iter().filter(move |(key, value)| earlier.and_then(|earlier| earlier.get(*key)) != Some(value))
         })
+    }
+
+    /// Notes who stands behind these parameters, of which some may be carried over from `earlier`.
+    pub fn note_giver(&mut self, earlier: &Self, has_write: bool) {
+        let is_set = |key: &&String| {
+            self.params.contains_key(*key) || self.job_params.values().any(|values| values.contains_key(*key))
+        };
+        let keys = earlier.unvouched.iter().filter(is_set).chain(self.params_beyond(earlier).map(|(key, _)| key));
+        self.unvouched = keys.filter(|_| !has_write).cloned().collect();
     }
 
     /// Removes the reserved parameters, at every level.

@@ -219,6 +219,13 @@ impl Copying<'_> {
     }
 
     fn schedule(&mut self, flow: &str, definition: &ScheduleDefinition) -> Result<()> {
+        if let Some((key, _)) = definition.options.params.iter().find(|(_, value)| *value == "***") {
+            self.record(
+                format!("schedule of {flow}"),
+                Outcome::Note,
+                format!("the source hides the value of `{key}`, so set it again"),
+            );
+        }
         let listed = format!("schedules?project={}&flow={}", escape(&self.project.project_name), escape(flow));
         let ours: Vec<ScheduleView> = if_any(self.weir.get(&listed))?.unwrap_or_default();
         let ours = ours.into_iter().find(|schedule| !schedule.is_from_trigger);

@@ -186,7 +186,13 @@ impl Running<'_> {
     /// Outputs are stored as they are, and reach jobs that would not mask them.
     fn without_secrets(&mut self, outputs: Values) -> Values {
         let Some(masker) = self.launch.hidden_from_outputs.masker() else { return outputs };
-        let masked: Values = outputs.iter().map(|(key, value)| (masker.mask(key), masker.mask(value))).collect();
+        // Not with the usual stars, which a child's shell would take for all of its files.
+        let mask = |text: &String| {
+            Some(masker.mask(text))
+                .filter(|masked| masked != text)
+                .map_or(text.clone(), |masked| masked.replace(job::MASK, "MASKED"))
+        };
+        let masked: Values = outputs.iter().map(|(key, value)| (mask(key), mask(value))).collect();
         if masked != outputs {
             self.log.note("a secret in the outputs was masked; a job that needs it has to name it itself");
         }
