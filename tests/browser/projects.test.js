@@ -183,7 +183,7 @@ test("a user makes and revokes a token, and changes their password", async (t) =
   await site.api("POST", "/users", { name: "oncall", password: PASSWORD });
   const page = await site.page(t, "/account", { user: "oncall" });
   await button(page, "New token").click();
-  await answer(page, { name: "CI" });
+  await answer(page, { name: "CI", password: PASSWORD });
   const bearer = `Bearer ${await page.locator("#reveal[open] #revealed").textContent()}`;
   assert.equal((await site.api("GET", "/me", undefined, bearer)).name, "oncall");
   await button(page, "Done").click();

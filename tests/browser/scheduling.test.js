@@ -173,3 +173,16 @@ test("a backfill is previewed, followed, and its failed date retried", async (t)
   await finish("2020-02-28", 0);
   await page.getByText("2 of 2 dates succeeded").waitFor();
 });
+
+test("an administrator sizes a pool, and holds and releases the queue", async (t) => {
+  const page = await site.page(t, "/workers");
+  await button(page, "Set a pool").click();
+  await answer(page, { name: "warehouse", size: "4" });
+  await page.locator("#pools", { hasText: "0 of 4" }).waitFor();
+  await button(page, "Hold the queue").click();
+  await answer(page);
+  await page.locator("#held").waitFor();
+  assert.deepEqual(await site.api("GET", "/queue"), { is_held: true });
+  await button(page, "Release the queue").click();
+  await page.locator("#held").waitFor({ state: "detached" });
+});

@@ -16,6 +16,7 @@ mod events;
 mod example;
 mod faults;
 mod fleet;
+mod fuzz;
 mod harness;
 mod import;
 mod job_types;

@@ -19,6 +19,10 @@ pub fn project(project: impl Display) -> String {
     format!("/manager?project={}", encode(project))
 }
 
+pub fn versions(name: impl Display) -> String {
+    format!("{}&versions", project(name))
+}
+
 pub fn flow(project: impl Display, flow: impl Display) -> String {
     of_flow("/manager", project, flow)
 }

@@ -1,7 +1,9 @@
-//! The workers with their load, and for an administrator the size of the database.
+//! The workers with their load, the pools, and for an administrator the size of the database.
 
 use askama::Template;
 use weir_shared::api::{WorkerState, WorkerView};
+
+use weir_shared::run::PoolView;
 
 use super::show::{self, Markup};
 use super::{Frame, Page, Section, Visit, charts, render};
@@ -13,6 +15,8 @@ const TABLES_SHOWN: usize = 5;
 struct Workers {
     frame: Frame,
     workers: Vec<WorkerView>,
+    pools: Vec<PoolView>,
+    is_queue_held: bool,
     tables: Vec<(String, u64)>,
 }
 
@@ -22,7 +26,8 @@ pub async fn page(visit: Visit) -> Page {
     workers.sort_by_key(is_gone);
     let tables = if user.is_admin() { operations.table_sizes(user).await? } else { Vec::new() };
     let tables = tables.into_iter().map(|(name, size)| (name, size as u64)).collect();
-    render(Workers { frame: visit.frame(Section::Workers, "Workers"), workers, tables })
+    let (pools, is_queue_held) = (operations.pools(user).await?, operations.queue(user).await?.is_held);
+    render(Workers { frame: visit.frame(Section::Workers, "Workers"), workers, pools, is_queue_held, tables })
 }
 
 fn is_gone(worker: &WorkerView) -> bool {
@@ -45,6 +50,10 @@ fn look(worker: &WorkerView) -> (&'static str, &'static str, &'static str) {
 
 fn slots(worker: &WorkerView) -> Markup {
     charts::bar("Slots in use", worker.slots.into(), [("busy", worker.busy.into())])
+}
+
+fn in_use(pool: &PoolView) -> Markup {
+    charts::bar("In use", pool.size.max(1).into(), [("busy", pool.used.unwrap_or(0).min(pool.size).into())])
 }
 
 fn load(worker: &WorkerView) -> Markup {

@@ -165,7 +165,7 @@ pub fn zip_of(files: Pairs) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-/// One of the clients that `scripts/install-clients` installs, with a home of its own to save its session in.
+/// One of the clients that `scripts/install-python-tools` installs, with a home of its own to save its session in.
 pub struct Client {
     programs: PathBuf,
     pub home: TempDir,
@@ -173,8 +173,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(package: &str) -> Self {
-        let all = std::env::var("TEST_AZKABAN_CLIENTS").expect("run the tests with scripts/test");
-        Self { programs: [&all, package, "bin"].iter().collect(), home: scratch() }
+        Self { programs: super::python_tools(package), home: scratch() }
     }
 
     pub fn command(&self, program: &str, words: &[&str]) -> Command {

@@ -54,6 +54,11 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The programs of a package that `scripts/install-python-tools` installs.
+pub fn python_tools(package: &str) -> PathBuf {
+    [&std::env::var("TEST_PYTHON_TOOLS").expect("run the tests with scripts/test"), package, "bin"].iter().collect()
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }
