@@ -25,9 +25,6 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Run a flow once for each date of a range
-    #[command(
-        after_help = "Example: weir backfill start sales nightly --from 2026-01-01 --to 2026-01-31 --param 'dt=${weir.date}' --preview"
-    )]
     Start(Box<Start>),
     /// List the latest backfills
     List,

@@ -7,7 +7,6 @@ use crate::options::{JobTypeSettings, LimitSettings};
 use crate::{display, exit};
 
 #[derive(clap::Args)]
-#[command(after_help = "Try it: weir graph examples/nightly > nightly.svg")]
 pub struct Args {
     /// The project's folder or zip
     path: PathBuf,

@@ -27,9 +27,6 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Add a schedule to a flow, which may have several
-    #[command(
-        after_help = "Example: weir schedule add sales nightly --cron '0 2 * * *' --zone Europe/Berlin --done-by 07:00"
-    )]
     Add {
         #[command(flatten)]
         flow: FlowName,
