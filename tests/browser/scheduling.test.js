@@ -120,6 +120,9 @@ test("schedules are paused together, and what one skipped is caught up from home
   ];
   const page = await site.page(t, "/schedule");
   await page.getByLabel("Filter the schedules").fill("outage");
+  await button(page, "Pause all").click();
+  await page.getByText("Pause the 2 shown?").waitFor();
+  await page.keyboard.press("Escape");
   await page.getByLabel("Choose all that are shown").check();
   await button(page, "Pause").click();
   await toast(page, "2 schedules paused");

@@ -181,3 +181,9 @@ fn endless_or_binary_output_is_capped_and_holds_no_other_run_up() {
     assert!(log.starts_with("first\n") && log.ends_with("last\n") && log.contains(" bytes were left out here\n"));
     assert!(site.sql("SELECT max(log_length) FROM attempts")[0].parse::<u64>().unwrap() <= 2 << 20);
 }
+
+#[test]
+fn a_job_whose_name_would_change_an_address_is_refused() {
+    let project = Project::new().file("other.flow", "nodes:\n  - {name: '..', type: noop}\n").quick("a");
+    weir(&["validate", &project.path()]).done().exits(1).complains("cannot be part of an address");
+}

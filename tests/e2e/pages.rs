@@ -231,3 +231,22 @@ fn assets_are_compressed_and_kept_for_as_long_as_their_version_lasts() {
     assert_eq!(missing.status(), 404);
     assert_has(missing.headers()["content-security-policy"].to_str().unwrap(), "default-src 'none'");
 }
+
+#[test]
+fn home_shows_a_reader_a_failure_that_was_paused_with_its_date_and_their_own_late_runs() {
+    let (site, project) = (Site::fleet(1), Project::new().held("a").held("b"));
+    site.upload(&project);
+    site.cli(&format!("upload {} --project hidden", project.path())).exits(0);
+    site.ajax_user("reader");
+    site.cli("permission set p reader read").exits(0);
+    site.cli("start p --time 2020-05-06T00:00:00Z --sla finish:1s").exits(0);
+    site.cli("start hidden --sla finish:1s").exits(0);
+    project.wait_for("start 1 b 0");
+    site.cli("pause 1").exits(0);
+    project.release("1 a 0", 1);
+    site.wait_for_job(1, "a", "FAILED");
+    wait_until("both SLAs to be missed", || site.get("events?after=0&type=sla")["events"][1].is_object());
+    let home = Browser::of(&site, "reader").get("/").1;
+    ["id=\"failure-1\"", "for 2020-05-0", "missed its SLA"].into_iter().for_each(|shown| assert_has(&home, shown));
+    assert!(!home.contains("#2 "));
+}

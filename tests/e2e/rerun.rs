@@ -146,3 +146,18 @@ fn a_rerun_can_change_parameters_and_so_leave_a_worker_that_is_gone() {
     site.cli("rerun 1").exits(2).complains("pinned to worker 1");
     site.cli("rerun 1 --wait --param day=right --param useExecutor=").exits(0);
 }
+
+#[test]
+fn a_rerun_waits_its_turn_behind_a_live_run() {
+    let (site, project) = (Site::fleet(1), Project::new().held("a"));
+    site.upload(&project);
+    site.start(json!({}));
+    project.release("1 a 0", 1);
+    site.ends(1, "FAILED");
+    site.start(json!({}));
+    site.cli("rerun 1").exits(0);
+    site.waits(3, None, "earlier-run", "behind run 2");
+    project.release("2 a 0", 0);
+    project.release("3 a 0", 0);
+    site.ends(3, "SUCCEEDED");
+}

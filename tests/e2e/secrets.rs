@@ -122,7 +122,7 @@ fn no_dump_event_log_alert_or_workers_file_holds_a_secret() {
     assert_eq!(called.wait_for(1)[0].headers["authorization"], "Bearer Zq7Xk9token");
     assert_eq!(hook.wait_for(1)[0].line, "POST /Zq7Xk9path");
     assert_clean("the webhook", &hook.all()[0].body, "cannot start `********`");
-    assert_clean("mail", &format!("{:?}", smtp.wait_for(2)), "handed ******** ********");
+    assert_clean("mail", &format!("{:?}", smtp.wait_for(2)), "handed MASKED ********");
     wait_until("the whole log", || site.log(1, "a").contains("\n15000 ********\n"));
     let log = site.log(1, "a");
     for shows in
@@ -323,7 +323,7 @@ fn parameters_given_without_write_never_reach_a_later_version_that_uses_secrets(
     before.release("1 a 0", 1);
     site.ends(1, "FAILED");
     oncall.cli("rerun 1 --param command.1=printenv --param flow.retry.statuses=FAILED").exits(0);
-    oncall.cli("schedule add p --at 2090-01-01 --param command.1=printenv").exits(0);
+    oncall.cli("schedule add p --cron @yearly --start 2020-01-01 --param command.1=printenv").exits(0);
     site.cli("schedule add p --at 2090-01-01 --param region=north").exits(0);
     before.wait_for("start 2 a 0");
 
@@ -340,7 +340,7 @@ fn parameters_given_without_write_never_reach_a_later_version_that_uses_secrets(
     ] {
         oncall.cli(line).exits(2).complains("setting `command.1` takes WRITE");
     }
-    site.sql("UPDATE schedules SET next_due = now() WHERE id = 1");
+    site.sql("UPDATE schedules SET next_due = date_trunc('second', now()) WHERE id = 1");
     let firing = wait_for("a firing", || Some(site.get("schedules/1/firings")[0].clone()).filter(Value::is_object));
     assert_has(firing["reason"].as_str().unwrap(), "takes WRITE");
     assert_eq!(site.get("runs").as_array().unwrap().len(), 2);

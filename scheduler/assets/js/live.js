@@ -104,6 +104,8 @@ export async function refresh() {
   const page = new DOMParser().parseFromString(html, "text/html");
   const main = page.getElementById("main");
   if (!main) return location.reload();
+  // Another tab may have logged in anew.
+  document.documentElement.dataset.csrf = page.documentElement.dataset.csrf;
   showTimes(main);
   morph(find("#main", HTMLElement), main);
   document.dispatchEvent(new Event("refreshed"));

@@ -21,6 +21,12 @@ function update() {
   const [chosen, shown] = [boxes(":checked").length, boxes().length];
   find("#chosen", HTMLElement).textContent = chosen ? `${chosen} chosen` : "";
   for (const button of document.querySelectorAll("[data-bulk]")) button.toggleAttribute("disabled", !chosen);
+  for (const button of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-all]"))) {
+    const { all, verb } = button.dataset;
+    button.dataset.body = wanted ? JSON.stringify({ ids: boxes().map((box) => Number(box.value)) }) : all;
+    button.dataset.confirm = `${verb} ${wanted ? `the ${shown} shown` : "all of these schedules"}?`;
+    button.toggleAttribute("disabled", Boolean(wanted) && !shown);
+  }
   const every = find("#every", HTMLInputElement);
   [every.checked, every.indeterminate] = [chosen > 0 && chosen === shown, chosen > 0 && chosen < shown];
 }

@@ -106,7 +106,7 @@ impl Operations {
         let (endings, rows, misses, unstarted, upcoming, slowest) = tokio::try_join!(
             store::overview::endings(db, projects, since, length / STEPS),
             store::overview::failures(db, projects, since, MOST_FAILURES),
-            store::overview::missed_slas(db, MOST_MISSES),
+            store::overview::missed_slas(db, projects, MOST_MISSES),
             store::overview::unstarted(db, projects, since),
             store::overview::upcoming(db, projects, MOST_LISTED),
             store::overview::slowest(db, projects, since, MOST_LISTED),
@@ -123,7 +123,7 @@ impl Operations {
             failures.push(Failure { status: run.status()?, job, run });
         }
         let (fixed, open) = failures.into_iter().partition(|failure| failure.run.fixed_by.is_some());
-        let misses = misses.into_iter().filter(|it| it.at >= since && user.may(Permission::Read, it.project_id));
+        let misses = misses.into_iter().filter(|it| it.at >= since);
         let misses = misses.filter_map(|it| match it.what {
             What::SlaMissed(sla) => Some(Miss { project: it.project, flow: it.flow, at: it.at, sla }),
             _ => None,

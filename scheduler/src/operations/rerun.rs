@@ -66,10 +66,7 @@ impl Operations {
     /// The automatic retry of a failed run, on the project's live version. Calling it again makes no second one.
     pub async fn retry(&self, id: RunId) -> Result<()> {
         let Earlier { run, home, is_home_kept } = self.earlier(id).await?;
-        let mut spec = run.remains().retry(Uuid::new_v4());
-        if spec.options.concurrency == Concurrency::Skip {
-            spec.options.concurrency = Concurrency::Queue;
-        }
+        let spec = run.remains().retry(Uuid::new_v4());
         let home = home.filter(|_| !spec.carried.is_empty());
         let without_files =
             if home.is_some() && !is_home_kept { ", in a new directory because the old one is gone" } else { "" };
@@ -97,12 +94,16 @@ impl Operations {
     async fn submit_after(
         &self,
         earlier: &Run,
-        spec: RunSpec,
+        mut spec: RunSpec,
         newest: bool,
         home: Home,
         detail: String,
     ) -> Result<RunId> {
         let (project, flow) = (self.project_by_id(spec.version.project_id).await?, &earlier.plan().flow().name);
+        // Its work is owed whatever else is running, so it waits and is never skipped.
+        if spec.options.concurrency == Concurrency::Skip {
+            spec.options.concurrency = Concurrency::Queue;
+        }
         let is_automatic = spec.source == Source::Retry;
         // Not as a conflict, which to an automatic retry means that it has been made already.
         check_unlocked(&project, flow)

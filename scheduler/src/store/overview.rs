@@ -38,11 +38,13 @@ pub struct FailureRow {
     status: String,
     pub reason: Option<String>,
     pub at: Time,
+    pub logical_time: Time,
+    pub zone: String,
     pub cancelled_jobs: i32,
     pub continued_by: Option<i64>,
     /// A later run for the same logical time that succeeded.
     pub fixed_by: Option<i64>,
-    /// These are of the first job that failed for good.
+    /// These are of the first job that failed for good, else the first that was killed.
     pub node: Option<i32>,
     pub job_reason: Option<String>,
     pub exit_code: Option<i32>,
@@ -55,7 +57,7 @@ impl FailureRow {
     }
 }
 
-/// Runs that failed or were killed, or are failing. Newest first.
+/// Runs that failed or were killed, or are failing, paused or not. Newest first, with those that make up for the past last.
 pub async fn failures(
     db: impl PgExecutor<'_>,
     projects: Option<&[i32]>,
@@ -64,30 +66,39 @@ pub async fn failures(
 ) -> Result<Vec<FailureRow>> {
     let rows = sqlx::query_as(
         "SELECT runs.id, project_id, (SELECT name FROM projects WHERE projects.id = project_id) AS project, flow, version,
-                runs.status, runs.reason, coalesce(job.ended_at, runs.ended_at, submitted_at) AS at,
+                runs.status, runs.reason, coalesce(job.ended_at, runs.ended_at, submitted_at) AS at, logical_time, zone,
                 coalesce((job_counts ->> 'CANCELLED')::integer, 0) AS cancelled_jobs,
                 (SELECT later.id FROM runs later WHERE later.rerun_of = runs.id) AS continued_by,
                 (SELECT min(later.id) FILTER (WHERE later.status = 'SUCCEEDED' AND later.id > runs.id) FROM runs later
                  WHERE (later.project_id, later.flow, later.logical_time) = (runs.project_id, runs.flow, runs.logical_time)
                 ) AS fixed_by,
-                node, job.reason AS job_reason, exit_code, log_tail
-         FROM (SELECT * FROM runs WHERE status IN ('FAILED', 'KILLED', 'FAILED_FINISHING')
-                   AND (ended_at IS NULL OR ended_at >= $2) AND ($1::integer[] IS NULL OR project_id = ANY ($1))
+                node, CASE WHEN job.status = 'FAILED' THEN job.reason END AS job_reason, exit_code, log_tail
+         FROM ((SELECT * FROM runs WHERE status IN ('FAILED', 'KILLED', 'FAILED_FINISHING')
+                    AND (ended_at IS NULL OR ended_at >= $2) AND ($1::integer[] IS NULL OR project_id = ANY ($1))
+                ORDER BY id DESC LIMIT $3)
+               UNION ALL
+               (SELECT * FROM runs WHERE ended_at IS NULL AND status = 'PAUSED' AND job_counts ? 'FAILED'
+                    AND ($1::integer[] IS NULL OR project_id = ANY ($1)))
                ORDER BY id DESC LIMIT $3) AS runs
          LEFT JOIN LATERAL (
-             SELECT * FROM attempts this WHERE run_id = runs.id AND status = 'FAILED'
+             SELECT * FROM attempts this WHERE run_id = runs.id AND status IN ('FAILED', 'KILLED')
                  AND NOT EXISTS (SELECT FROM attempts WHERE run_id = runs.id AND node = this.node AND attempt > this.attempt)
-             ORDER BY worker_id IS NULL, ended_at LIMIT 1
+             ORDER BY worker_id IS NULL, status, ended_at LIMIT 1
          ) AS job ON true
-         ORDER BY runs.id DESC",
+         ORDER BY is_backlog, runs.id DESC",
     );
     rows.bind(projects).bind(Time(since)).bind(i64::from(most)).persistent(false).fetch_all(db).await
 }
 
-/// Of all projects and all time, newest first.
-pub async fn missed_slas(db: impl PgExecutor<'_>, most: u32) -> Result<Vec<Occurrence>> {
-    let bodies = sqlx::query_scalar("SELECT body FROM feed WHERE is_missed_sla(body) ORDER BY position DESC LIMIT $1");
-    let bodies: Vec<Vec<u8>> = bodies.bind(i64::from(most)).fetch_all(db).await?;
+/// Of all time, newest first.
+pub async fn missed_slas(db: impl PgExecutor<'_>, projects: Option<&[i32]>, most: u32) -> Result<Vec<Occurrence>> {
+    // Not read as JSON, since Postgres refuses a NUL in it. The project is the body's first field.
+    let bodies = sqlx::query_scalar(
+        r#"SELECT body FROM feed WHERE is_missed_sla(body)
+               AND ($1::integer[] IS NULL OR substring(encode(body, 'escape') FROM '"project_id":(\d+)')::integer = ANY ($1))
+           ORDER BY position DESC LIMIT $2"#,
+    );
+    let bodies: Vec<Vec<u8>> = bodies.bind(projects).bind(i64::from(most)).persistent(false).fetch_all(db).await?;
     let occurrence = |body| if let Body::Flow(occurrence) = body { Some(occurrence) } else { None };
     bodies.iter().filter_map(|body| from_json(body).map(occurrence).transpose()).collect()
 }

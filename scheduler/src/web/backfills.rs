@@ -128,5 +128,7 @@ pub async fn form(visit: Visit, Query(FormAddress { project, flow, schedule, mis
     }
     let (zone, may_give_params) = (operations.zone_name().into(), operations.may_give_params(user));
     let frame = visit.frame(Section::Schedules, format!("Backfill {flow}"));
-    render(Form { frame, project, flow, schedules, chosen: schedule, range, zone, may_give_params })
+    // Its runs are the ones that people want made up for.
+    let chosen = schedule.or(schedules.first().filter(|_| schedules.len() == 1).map(|only| only.id));
+    render(Form { frame, project, flow, schedules, chosen, range, zone, may_give_params })
 }

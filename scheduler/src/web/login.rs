@@ -80,7 +80,9 @@ pub struct Logout {
 
 pub async fn log_out(State(operations): Shared, headers: HeaderMap, Form(form): Form<Logout>) -> Result<Response> {
     if let Some(id) = cookie(&headers, SESSION_COOKIE) {
-        if form.csrf != csrf_token(id) {
+        // A tab from an earlier login has another token, and its user means it all the same.
+        let is_from_our_page = headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin");
+        if form.csrf != csrf_token(id) && !is_from_our_page {
             return Ok(Redirect::to("/").into_response());
         }
         operations.close_session(id).await?;

@@ -23,12 +23,14 @@ pub(super) struct Siblings {
     by_name: HashMap<Arc<str>, (usize, Location)>,
 }
 
-/// Reports a name that could not be told apart within a nested id, or shown on one line.
+/// Reports a name that could not be told apart within a nested id or an address, or shown on one line.
 pub(super) fn check_name(noun: &str, name: &str, location: &Location, report: &mut Report) {
     let fault = if name.is_empty() {
         "is blank".to_owned()
     } else if name.contains(':') {
         "holds `:`, which separates the parts of a nested id".to_owned()
+    } else if matches!(name, "." | "..") {
+        "cannot be part of an address".to_owned()
     } else if name.contains(char::is_control) {
         "holds a control character".to_owned()
     } else if name.len() > MAX_NAME_BYTES {

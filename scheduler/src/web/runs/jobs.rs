@@ -68,6 +68,7 @@ pub fn running(attempt: &Attempt) -> Option<(Timestamp, Timestamp)> {
 #[strum(serialize_all = "lowercase")]
 pub enum Group {
     Done,
+    Skipped,
     Failed,
     Running,
     Waiting,
@@ -77,6 +78,7 @@ pub enum Group {
 impl Group {
     fn of(status: Status) -> Self {
         match status {
+            Status::Skipped => Self::Skipped,
             _ if status.is_success() => Self::Done,
             Status::Failed | Status::Killed => Self::Failed,
             Status::Running | Status::FailedFinishing | Status::Killing => Self::Running,
@@ -93,6 +95,7 @@ impl Group {
     pub fn status(&self) -> Status {
         match self {
             Self::Done => Status::Succeeded,
+            Self::Skipped => Status::Skipped,
             Self::Failed => Status::Failed,
             Self::Running => Status::Running,
             Self::Waiting => Status::Ready,
@@ -103,7 +106,7 @@ impl Group {
     /// Those that have jobs, with how many.
     pub fn counted(counts: &JobCounts) -> Vec<(Self, u32)> {
         let count = |group: Self| counts.iter().filter(|(status, _)| group.holds(**status)).map(|(_, n)| n).sum();
-        let groups = [Self::Done, Self::Failed, Self::Running, Self::Waiting, Self::Cancelled];
+        let groups = [Self::Done, Self::Skipped, Self::Failed, Self::Running, Self::Waiting, Self::Cancelled];
         groups.into_iter().map(|group| (group, count(group))).filter(|(_, count)| *count > 0).collect()
     }
 }
