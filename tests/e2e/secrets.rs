@@ -316,7 +316,7 @@ fn a_local_run_takes_them_from_the_environment_or_a_file() {
 
 #[test]
 fn parameters_given_without_write_never_reach_a_later_version_that_uses_secrets() {
-    let (site, before) = (Site::solo(&["--trust-users"]), Project::new().held("a"));
+    let (site, before) = (fleet(&[]), Project::new().held("a"));
     site.upload(&before);
     let oncall = site.member("oncall", "read,execute,schedule");
     site.cli("start p --param region=north").exits(0);
