@@ -45,7 +45,7 @@ test("the graph follows the run, and a failure is shown and retried in place", a
   project.release(run, "aside");
   await drawn(page, "report, Succeeded");
   await runIs(page, "SUCCEEDED");
-  assert.deepEqual(await page.locator(".heading .actions > *").allInnerTexts(), ["Run again"]);
+  assert.deepEqual(await page.locator(".heading .actions > *").allInnerTexts(), ["Run again", "Backfill"]);
 });
 
 test("a run is paused, resumed and cancelled, and a job edited, killed and marked done", async (t) => {

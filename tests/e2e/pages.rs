@@ -250,3 +250,15 @@ fn home_shows_a_reader_a_failure_that_was_paused_with_its_date_and_their_own_lat
     ["id=\"failure-1\"", "for 2020-05-0", "missed its SLA"].into_iter().for_each(|shown| assert_has(&home, shown));
     assert!(!home.contains("#2 "));
 }
+
+#[test]
+fn the_backfill_form_starts_from_a_flows_only_schedule_if_that_has_dates_to_offer() {
+    let site = Site::fleet(0);
+    site.upload(&Project::new().quick("a"));
+    let is_chosen =
+        || Browser::of(&site, "admin").get("/backfill?project=p&flow=main").1.contains("value=\"1\" selected");
+    site.cli("schedule add p --at 2090-01-01").exits(0);
+    assert!(!is_chosen());
+    site.cli("schedule replace 1 --cron @daily").exits(0);
+    assert!(is_chosen());
+}

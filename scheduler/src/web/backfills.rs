@@ -8,7 +8,7 @@ use serde::Deserialize;
 use weir_shared::access::Permission;
 use weir_shared::ids::{BackfillId, ScheduleId};
 use weir_shared::keys;
-use weir_shared::schedule::{BackfillStatus, BackfillView, ScheduleView};
+use weir_shared::schedule::{BackfillStatus, BackfillView, ScheduleView, moment};
 use weir_shared::status::Status;
 
 use super::{Frame, Page, Query, Section, Visit, charts, cut, links, render, schedules, show};
@@ -113,6 +113,12 @@ struct Form {
     may_give_params: bool,
 }
 
+fn fires_within(schedule: &ScheduleView, [from, to]: &[String; 2]) -> Option<bool> {
+    let timing = schedule.definition.timing().ok()?;
+    let (first, last) = (moment("from", from, &timing.zone, false).ok()?, moment("to", to, &timing.zone, true).ok()?);
+    Some(timing.between(first, last).next().is_some())
+}
+
 pub async fn form(visit: Visit, Query(FormAddress { project, flow, schedule, missed }): Query<FormAddress>) -> Page {
     let Visit { operations, user, .. } = &visit;
     let project = operations.project_for(user, &project, Permission::Execute).await?.name;
@@ -128,7 +134,8 @@ pub async fn form(visit: Visit, Query(FormAddress { project, flow, schedule, mis
     }
     let (zone, may_give_params) = (operations.zone_name().into(), operations.may_give_params(user));
     let frame = visit.frame(Section::Schedules, format!("Backfill {flow}"));
-    // Its runs are the ones that people want made up for.
-    let chosen = schedule.or(schedules.first().filter(|_| schedules.len() == 1).map(|only| only.id));
+    // A flow's only schedule has the times and parameters that people want made up for.
+    let only = schedules.first().filter(|only| schedules.len() == 1 && fires_within(only, &range) == Some(true));
+    let chosen = schedule.or(only.map(|only| only.id));
     render(Form { frame, project, flow, schedules, chosen, range, zone, may_give_params })
 }
